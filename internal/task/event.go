@@ -1,0 +1,54 @@
+package task
+
+import "fmt"
+
+// Event tells applications that a task reached a state that matters to them:
+// a final one, expired or unknown.
+type Event struct {
+	At Time `json:"at" cbor:"1,keyasint"`
+	// Task is the task as it was then, without its working state.
+	Task *Task `json:"task" cbor:"2,keyasint"`
+}
+
+// NewEvent returns the event for t's present state.
+func NewEvent(t *Task, now Time) *Event {
+	return &Event{At: now, Task: &Task{
+		ID: t.ID, Version: t.Version, Operation: t.Operation, Key: t.Key, Labels: t.Labels,
+		CreatedAt: t.CreatedAt, Trace: t.Trace, State: t.State, Reason: t.Reason,
+		UpstreamID: t.UpstreamID, RequestID: t.RequestID, UpstreamStatus: t.UpstreamStatus,
+		SettledBy: t.SettledBy, SettledAt: t.SettledAt, Error: t.Error, Polls: t.Polls,
+		Webhooks: t.Webhooks, Resubmits: t.Resubmits, WindowClosesAt: t.WindowClosesAt,
+	}}
+}
+
+// ID is the same however often the event is read, delivered or decided anew.
+func (e *Event) ID() string { return fmt.Sprintf("%s_%s", e.Task.AttemptID(), e.Task.State) }
+
+// Type returns a name such as task.succeeded.
+func (e *Event) Type() string { return EventType(e.Task.State) }
+
+// EventType returns the type of the event for a state.
+func EventType(s State) string { return "task." + string(s) }
+
+// EventStates lists the states that have an event.
+var EventStates = []State{Succeeded, Failed, Cancelled, Expired, Unknown}
+
+// AttemptID names the task and the operator's attempt at it. It is the
+// idempotency key of a task whose input brings none.
+func (t *Task) AttemptID() string { return fmt.Sprintf("%s_%d", t.ID, t.Resubmits+1) }
+
+// Delivery is an event that a subscriber has yet to acknowledge.
+type Delivery struct {
+	Subscriber string `json:"subscriber" cbor:"1,keyasint"`
+	Event      *Event `json:"event" cbor:"2,keyasint"`
+	// DueAt is zero once the retries are used up.
+	DueAt    Time `json:"due_at,omitzero" cbor:"3,keyasint,omitzero"`
+	Attempts int  `json:"attempts,omitzero" cbor:"4,keyasint,omitzero"`
+	// Of the last attempt: when it ended, its HTTP status if any, and its error.
+	LastAt     Time   `json:"last_at,omitzero" cbor:"5,keyasint,omitzero"`
+	LastStatus int    `json:"last_status,omitzero" cbor:"6,keyasint,omitzero"`
+	LastError  string `json:"last_error,omitzero" cbor:"7,keyasint,omitzero"`
+}
+
+// Dead reports whether the delivery waits for an operator.
+func (d Delivery) Dead() bool { return d.DueAt == 0 }

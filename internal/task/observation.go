@@ -1,0 +1,95 @@
+package task
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Observation is what an upstream said about a task, in a reply or a webhook,
+// or failed to say. Nothing in it holds a secret.
+type Observation struct {
+	Verdict Verdict
+	// Status is the upstream's own word for the task's state.
+	Status string
+	// Detail explains anything unusual, for the history: "HTTP 503", "timeout".
+	Detail     string
+	UpstreamID string
+	RequestID  string
+	// Failure goes with IsFailed and Rejected.
+	Failure *Failure
+	// Outcome goes with a final verdict and with Rejected.
+	Outcome *Outcome
+	// Memo, if not nil, replaces the task's.
+	Memo json.RawMessage
+	// RetryAfter is how long the upstream asked to be left alone.
+	RetryAfter time.Duration
+	// Cause goes with a Deferred that concerns the account rather than the task.
+	Cause Cause
+	// EventID is a webhook's id, where that is the same in every redelivery.
+	EventID string
+}
+
+// Verdict is the meaning of an observation.
+type Verdict string
+
+// The verdicts.
+const (
+	// Accepted: the upstream has the task, and gave no status.
+	Accepted    Verdict = "accepted"
+	IsPending   Verdict = "pending"
+	IsRunning   Verdict = "running"
+	IsSucceeded Verdict = "succeeded"
+	IsFailed    Verdict = "failed"
+	IsCancelled Verdict = "cancelled"
+	// Advanced: the step is done and the next, which Memo selects, is due at
+	// once: a result to fetch, a write to follow a read. A waiting or unknown
+	// task stays so, unless the observation brings an UpstreamID.
+	Advanced Verdict = "advanced"
+	// Exists: the write was refused as a duplicate, and the reply names no task.
+	Exists Verdict = "exists"
+	// NotFound: a read found no trace of the task. That may be too early, too
+	// late or the wrong route.
+	NotFound Verdict = "not_found"
+	// Gone: the task finished, and the upstream says that its result is deleted.
+	Gone Verdict = "gone"
+	// Unmapped: the task exists, with a Status that has no known meaning.
+	Unmapped Verdict = "unmapped"
+	// Oversized: the reply is larger than the limit.
+	Oversized Verdict = "oversized"
+	// NoAnswer: no usable reply. A write may have arrived.
+	NoAnswer Verdict = "no_answer"
+	// Deferred: refused for now, or provably never sent.
+	Deferred Verdict = "deferred"
+	// Rejected: a write, or the read that prepares one, was refused for good.
+	Rejected Verdict = "rejected"
+
+	// Cue: a webhook without a result. Its task is polled now.
+	Cue Verdict = "cue"
+	// CueAll: a webhook that names no task. Every open task is polled now.
+	CueAll Verdict = "cue_all"
+	// Irrelevant: a webhook about something else, such as a ping.
+	Irrelevant Verdict = "irrelevant"
+)
+
+// State returns the state that the verdict reports, if it reports one.
+func (v Verdict) State() (State, bool) {
+	switch v {
+	case IsPending, IsRunning, IsSucceeded, IsFailed, IsCancelled:
+		return State(v), true
+	default:
+		return "", false
+	}
+}
+
+// Cause is why calls to an upstream are paused.
+type Cause string
+
+// The causes.
+const (
+	Concurrency Cause = "concurrency"
+	RateLimit   Cause = "rate"
+	Credit      Cause = "credit"
+	BadKey      Cause = "auth"
+	Unavailable Cause = "unavailable"
+	ByOperator  Cause = "operator"
+)

@@ -1,0 +1,169 @@
+package task
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"time"
+)
+
+// Upstream is one account at a vendor. It knows the vendor's wire format and
+// workflows; when and whether a call is made is the engine's business.
+type Upstream interface {
+	// Traits returns the vendor's facts and defaults.
+	Traits() Traits
+	// Check validates a request before anything is stored. Its errors are shown
+	// to the caller.
+	Check(Request) (Spec, error)
+	// Plan names the task's next call. It is pure, and cheap: it runs with every
+	// decision. It is asked about every task that is not final, expired ones too.
+	Plan(*Task) Step
+	// Do makes the call, and returns one observation for each of its tasks, in
+	// order. Failures are observations too.
+	Do(context.Context, Call) []Observation
+	// Receive authenticates and reads a webhook. A body that it cannot read is no
+	// error but a Cue.
+	Receive(context.Context, Webhook) (Observation, error)
+	// Probe checks the address and the credentials by a read that costs nothing.
+	// It returns errors.ErrUnsupported if the vendor has no such read.
+	Probe(context.Context) error
+}
+
+// Traits are the facts about a vendor that scheduling depends on, and its
+// defaults. Configuration may override them.
+type Traits struct {
+	// Window is how long a result stays readable after completion, or after
+	// creation with WindowFromCreation. Zero means no known end.
+	Window             time.Duration
+	WindowFromCreation bool
+	GiveUpAfter        time.Duration
+	RequestTimeout     time.Duration
+	// KeyLifetime is how long after the first send a Repeatable step stays safe
+	// to repeat. Zero means for good.
+	KeyLifetime time.Duration
+	Rate        Rate
+	// PollFirst and PollMax, when set, bound the first delay and every later one.
+	PollFirst, PollMax time.Duration
+	Callback           Callback
+	// SignsWebhooks is set if a signature alone can authenticate the shared URL.
+	SignsWebhooks bool
+}
+
+// Rate is a budget of calls. The zero Rate is unlimited.
+type Rate struct {
+	Calls int
+	Per   time.Duration
+}
+
+// Callback is how an upstream learns where to send webhooks about tasks.
+type Callback uint8
+
+// The kinds of callback.
+const (
+	NoCallback      Callback = iota // no webhook reports a task's outcome
+	TaskCallback                    // each submit carries the task's own URL
+	AccountCallback                 // the shared URL is set once, at the vendor
+)
+
+// Request is what a caller asks of an upstream.
+type Request struct {
+	Operation  string
+	Input      json.RawMessage // a JSON object, or nil when only an id is tracked
+	Params     map[string]string
+	UpstreamID string
+	// Track is set when the caller has sent the work itself.
+	Track bool
+}
+
+// Spec is what Check makes of a valid request.
+type Spec struct {
+	Operation string
+	Memo      json.RawMessage
+	// Resource, if set, makes the task wait for earlier ones that name the same.
+	Resource string
+	// GiveUpAfter is the operation's own limit, if it has one.
+	GiveUpAfter time.Duration
+	// StartsAt is when scheduled work is to run.
+	StartsAt Time
+}
+
+// Effect is all that the engine knows of what a step does.
+type Effect uint8
+
+// The effects.
+const (
+	// None says that no call can help, as with an unknown task that has no id.
+	None Effect = iota
+	// Read changes nothing: a poll, a fetch, or a look before or after a write.
+	Read
+	// Repeatable is a write that the upstream deduplicates, or that does no harm twice.
+	Repeatable
+	// Write is never sent again once it may have arrived.
+	Write
+	// Upload waits for the caller's file. It may be repeated.
+	Upload
+	// Cancel asks the upstream to stop. Plan returns it for a task with
+	// CancelWanted, if the upstream can cancel that task.
+	Cancel
+)
+
+// Writes reports whether the step needs a Mark.
+func (e Effect) Writes() bool { return e == Repeatable || e == Write }
+
+// Step is one call to an upstream.
+type Step struct {
+	Name   string
+	Effect Effect
+	// Batch, on a Read of an accepted or unknown task, makes all tasks that are
+	// due with the same Batch share one Do. Their times are rounded up to a
+	// multiple of Every, so that they fall due together.
+	Batch string
+	Every time.Duration
+}
+
+// Call is a step about to be made.
+type Call struct {
+	Step Step
+	// Tasks holds one task, or several if the step has a Batch.
+	Tasks []*Task
+	// Input is set for Repeatable, Write and Upload steps.
+	Input json.RawMessage
+	// CallbackURL is the task's own webhook URL, or empty if there is none.
+	CallbackURL string
+	// File is set for Upload steps.
+	File *File
+	// Budget waits for the upstream's rate limit. The first request of a Do is
+	// paid for; call Budget before each further one, such as a next page.
+	Budget func(context.Context) error
+}
+
+// File is a caller's upload, readable once.
+type File struct {
+	Body        io.Reader
+	Size        int64
+	ContentType string
+}
+
+// Webhook is a request to the webhook listener.
+type Webhook struct {
+	Header http.Header
+	// Raw is the body as sent, and Body the same after any Content-Encoding.
+	Raw, Body  []byte
+	ReceivedAt Time
+	// HasToken is set if the URL carried a valid token. Without one, a signature
+	// must prove that the webhook comes from this account.
+	HasToken bool
+}
+
+// ErrUnauthenticated is wrapped, with the cause, by Upstream.Receive. Any other
+// error from it asks the sender to try again.
+var ErrUnauthenticated = errors.New("not authenticated")
+
+// A callback token is CallbackPrefix and CallbackLength more letters and
+// digits. The fixed form lets it be found and removed wherever it is echoed.
+const (
+	CallbackPrefix = "gwcb_"
+	CallbackLength = 26 + 32
+)

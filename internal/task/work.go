@@ -1,0 +1,70 @@
+package task
+
+import "strings"
+
+// Lane is a line of due work. Lanes are leased separately, so that one never
+// blocks another.
+type Lane string
+
+// The lanes of every upstream. Each subscriber has one more.
+const (
+	// SubmitLane starts new work, and so needs a free slot upstream.
+	SubmitLane Lane = "submit"
+	// PollLane follows up on work that the upstream has, or may have.
+	PollLane Lane = "poll"
+	// TimerLane makes no call, and so needs no budget and is never paused.
+	TimerLane Lane = "timer"
+)
+
+const deliveryPrefix = "deliver:"
+
+// DeliveryLane returns the subscriber's lane.
+func DeliveryLane(subscriber string) Lane { return Lane(deliveryPrefix + subscriber) }
+
+// Subscriber returns the subscriber of a delivery lane.
+func (l Lane) Subscriber() (string, bool) { return strings.CutPrefix(string(l), deliveryPrefix) }
+
+// Work is what is due next for a task. The zero Work is nothing.
+type Work struct {
+	Lane Lane `json:"lane,omitzero" cbor:"1,keyasint,omitzero"`
+	At   Time `json:"at,omitzero" cbor:"2,keyasint,omitzero"`
+	// Batch is that of the planned Step.
+	Batch string `json:"batch,omitzero" cbor:"3,keyasint,omitzero"`
+	// Behind parks the task: it has no lane until that other task ends, and then
+	// falls due in TimerLane.
+	Behind ID `json:"behind,omitzero" cbor:"4,keyasint,omitzero"`
+}
+
+// Due returns when the task next needs the lane, if it does.
+func (t *Task) Due(lane Lane) (at Time, ok bool) {
+	subscriber, delivers := lane.Subscriber()
+	if !delivers {
+		return t.Next.At, t.Next.Lane == lane
+	}
+	for _, d := range t.Outbox {
+		if d.Subscriber == subscriber && !d.Dead() && (!ok || d.DueAt < at) {
+			at, ok = d.DueAt, true
+		}
+	}
+	return at, ok
+}
+
+// Quota is how much of a lane a sweep may lease.
+type Quota struct {
+	Lane Lane
+	// Leases is the most that may be out at once, over all instances.
+	Leases int
+	// Until is when a lease taken now lapses.
+	Until Time
+	// Slots, if set, is the most tasks that may hold a slot or be about to.
+	Slots int
+	// Metered lanes share the upstream's rate budget.
+	Metered bool
+}
+
+// Lease is the right to do one task's work in a lane, not before At.
+type Lease struct {
+	Lane Lane
+	ID   ID
+	At   Time
+}

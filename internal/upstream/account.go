@@ -1,0 +1,23 @@
+package upstream
+
+// Account is what the configuration says about one upstream, for the package
+// that speaks to its vendor.
+type Account struct {
+	// BaseURL, if set, replaces the vendor's.
+	BaseURL string
+	// Params are default values for a profile's path parameters.
+	Params map[string]string
+
+	APIKey                 string
+	ClientID, ClientSecret string
+	WebhookToken           string
+	WebhookSecrets         []string
+
+	Client Client
+}
+
+// Scrubber returns one that knows the account's secrets, and more.
+func (a Account) Scrubber(more ...string) Scrubber {
+	secrets := append([]string{a.APIKey, a.ClientSecret, a.WebhookToken}, a.WebhookSecrets...)
+	return NewScrubber(append(secrets, more...)...)
+}

@@ -1,0 +1,62 @@
+package upstream
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gateway/gateway/internal/task"
+)
+
+// Redacted stands in for a secret. It is safe inside a JSON string.
+const Redacted = "[redacted]"
+
+// minSecret is the shortest secret that is looked for. A shorter one would
+// match by chance, and damage results.
+const minSecret = 8
+
+var callbackToken = regexp.MustCompile(task.CallbackPrefix + "[0-9A-Za-z]{" + strconv.Itoa(task.CallbackLength) + "}")
+
+// Scrubber removes callback tokens and an account's secrets from what an
+// upstream sends, which may echo them.
+type Scrubber struct{ secrets [][]byte }
+
+// NewScrubber looks for each secret as it is, and as JSON and URLs escape it.
+func NewScrubber(secrets ...string) Scrubber {
+	var forms []string
+	for _, secret := range secrets {
+		if len(secret) < minSecret {
+			continue
+		}
+		quoted, _ := json.Marshal(secret) // a string always marshals
+		escaped := string(quoted[1 : len(quoted)-1])
+		forms = append(forms, secret, escaped, strings.ReplaceAll(escaped, "/", `\/`), url.QueryEscape(secret))
+	}
+	slices.Sort(forms)
+	var s Scrubber
+	// Backwards, a secret comes before any that is its prefix.
+	for _, form := range slices.Backward(slices.Compact(forms)) {
+		s.secrets = append(s.secrets, []byte(form))
+	}
+	return s
+}
+
+// Bytes returns data without secrets: data itself, if it has none.
+func (s Scrubber) Bytes(data []byte) []byte {
+	if bytes.Contains(data, []byte(task.CallbackPrefix)) {
+		data = callbackToken.ReplaceAllLiteral(data, []byte(Redacted))
+	}
+	for _, secret := range s.secrets {
+		if bytes.Contains(data, secret) {
+			data = bytes.ReplaceAll(data, secret, []byte(Redacted))
+		}
+	}
+	return data
+}
+
+// String is Bytes for text.
+func (s Scrubber) String(text string) string { return string(s.Bytes([]byte(text))) }
