@@ -1,0 +1,83 @@
+package morelogin
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/gateway/gateway/internal/task"
+)
+
+const pathAppCatalogue = "/cloudphone/app/page"
+
+var appInstall = operation{
+	check: checkInstall, giveUpAfter: 10 * time.Minute, onPhone: true,
+	prepare: lookUpApp,
+	path:    "/cloudphone/app/install",
+	lost:    readThenResend,
+	read:    readInstalled, patience: time.Minute,
+}
+
+func checkInstall(in input, d *draft) {
+	d.memo.Target = in.id("id")
+	switch {
+	case in.has("appVersionId"):
+		d.memo.AppVersionID, d.memo.Stage = in.id("appVersionId"), stagePrepare
+	case in.has("packageName") || in.has("versionCode"):
+		d.memo.Package, d.memo.VersionCode = in.text("packageName"), in.id("versionCode")
+	default:
+		in.refuse("appVersionId", "is required, or else packageName and versionCode")
+	}
+}
+
+// lookUpApp finds the package and version behind an appVersionId, which the
+// list of installed apps does not show.
+func lookUpApp(ctx context.Context, s *session, j *job) *fault {
+	f := s.eachPage(ctx, pathAppCatalogue, nil, func(p page) bool {
+		for _, app := range p.rows {
+			for _, version := range app.Get("appVersionList").Array() {
+				name := cmp.Or(version.Get("packageName").String(), app.Get("packageName").String())
+				code := version.Get("versionCode").String()
+				if version.Get("id").String() == j.memo.AppVersionID && name != "" && code != "" {
+					j.memo.Package, j.memo.VersionCode = name, code
+					return false
+				}
+			}
+		}
+		return true
+	})
+	if f == nil && j.memo.Package == "" {
+		f = newFault(task.Rejected, "appVersionId "+j.memo.AppVersionID+" is not in MoreLogin's list of apps: give packageName and versionCode")
+		f.RequestID, f.Failure = s.requestID, &task.Failure{Code: "unknown_app_version", Message: f.Detail}
+	}
+	return f
+}
+
+// readInstalled never reports a failure: MoreLogin has no such state, so a
+// failed install expires.
+func readInstalled(ctx context.Context, s *session, j *job) task.Observation {
+	if j.memo.Package == "" { // tracked, so never prepared
+		if f := lookUpApp(ctx, s, j); f != nil {
+			return f.onRead()
+		}
+	}
+	r, f := s.post(ctx, "/cloudphone/app/installedList", object{}.with("id", j.memo.Target))
+	if f == nil && !r.data.IsArray() {
+		f = r.lacks("list of apps")
+	}
+	if f != nil {
+		return f.onRead()
+	}
+	status := "not installed"
+	for _, app := range r.data.Array() {
+		if app.Get("packageName").String() != j.memo.Package {
+			continue
+		}
+		version := app.Get("versionCode").String()
+		if version == j.memo.VersionCode {
+			return r.about(app).says(task.IsSucceeded, "installed")
+		}
+		status = "version " + version + " installed"
+	}
+	return r.says(noSign, status)
+}

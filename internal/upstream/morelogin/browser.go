@@ -1,0 +1,122 @@
+package morelogin
+
+import (
+	"context"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/gateway/gateway/internal/task"
+)
+
+const pathBrowsers = "/cloudbrowser/page"
+
+// The values of cloudBrowserStatus and cloudBrowserArchiveStatus.
+const (
+	browserStarting = "STARTING"
+	browserRunning  = "RUNNING"
+	browserClosed   = "CLOSED"
+
+	archiveUnderWay  = "ARCHIVING"
+	archiveCompleted = "COMPLETED"
+	archiveFailed    = "FAILED"
+)
+
+var browsers = &listing{
+	name: "browsers", path: pathBrowsers, every: 5 * time.Second,
+	key: targetKey, rowKeys: idKey, absenceCounts: true,
+	alone: func(j *job) (string, object) { return pathBrowsers, object{}.with("envId", j.memo.Target) },
+}
+
+var browserStart = operation{
+	check: checkBrowser, giveUpAfter: 10 * time.Minute,
+	path: "/cloudbrowser/start", alreadySo: browserIsUp,
+	lost: readOnly,
+	list: browsers, judge: judgeBrowserStart, patience: time.Minute,
+}
+
+var browserStop = operation{
+	check: checkBrowser, giveUpAfter: 15 * time.Minute,
+	path: "/cloudbrowser/stop",
+	lost: readThenResend,
+	list: browsers, judge: judgeBrowserStop, patience: 30 * time.Second,
+}
+
+func checkBrowser(in input, d *draft) {
+	d.memo.Target, d.memo.Force = in.id("envId"), in.flag("force")
+	d.Resource = "browser:" + d.memo.Target
+}
+
+type browser struct{ runtime, archive string }
+
+func readBrowser(row gjson.Result) browser {
+	return browser{row.Get("cloudBrowserStatus").String(), row.Get("cloudBrowserArchiveStatus").String()}
+}
+
+func (b browser) String() string {
+	if b.archive == "" {
+		return b.runtime
+	}
+	return b.runtime + "/" + b.archive
+}
+
+// usable tells a live browser from one that is stopping or failed to stop,
+// which is RUNNING too.
+func (b browser) usable() bool {
+	return b.runtime == browserRunning &&
+		b.archive != archiveUnderWay && b.archive != archiveCompleted && b.archive != archiveFailed
+}
+
+// browserIsUp looks at the browser, since the code for "already started" is
+// not documented.
+func browserIsUp(ctx context.Context, s *session, j *job, _ *fault) bool {
+	var b browser
+	path, filter := browsers.alone(j)
+	f := s.eachPage(ctx, path, filter, func(p page) bool {
+		for _, row := range p.rows {
+			if row.Get("id").String() == j.memo.Target {
+				b = readBrowser(row)
+			}
+		}
+		return false
+	})
+	return f == nil && (b.usable() || b.runtime == browserStarting)
+}
+
+func judgeBrowserStart(_ *job, r reply) task.Observation {
+	switch b := readBrowser(r.data); {
+	case b.usable():
+		return r.says(task.IsSucceeded, b.String())
+	case b.runtime == browserStarting:
+		return r.says(task.IsRunning, b.String())
+	case b.runtime == browserRunning: // the end of an earlier run
+		return r.says(noSign, b.String())
+	case b.runtime == browserClosed, !r.data.Exists():
+		return r.failedOrNoSign(b.String(), "start_failed", "the browser is closed after the start was accepted")
+	default:
+		return r.says(task.Unmapped, b.String())
+	}
+}
+
+func judgeBrowserStop(j *job, r reply) task.Observation {
+	switch b := readBrowser(r.data); {
+	case !r.data.Exists():
+		seen := r.says(task.IsSucceeded, "")
+		seen.Detail = "the browser is no longer listed"
+		seen.Outcome.Result = encode(object{}.with("id", j.memo.Target))
+		return seen
+	case b.runtime == browserClosed && b.archive == archiveFailed && !j.memo.Force:
+		return r.fails(b.String(), "archive_failed", "the browser is closed, but the changes to its profile were not saved")
+	case b.runtime != browserClosed && b.runtime != browserRunning && b.runtime != browserStarting:
+		return r.says(task.Unmapped, b.String())
+	case b.archive == archiveUnderWay:
+		return r.says(task.IsRunning, b.String())
+	case b.runtime == browserClosed:
+		return r.says(task.IsSucceeded, b.String())
+	case b.archive == archiveFailed: // or the remains of an earlier stop
+		return r.failedOrNoSign(b.String(), "archive_failed",
+			`the profile was not saved, and the browser still runs and is billed: stop it again, with "force": true to drop the changes`)
+	default:
+		return r.says(noSign, b.String())
+	}
+}

@@ -1,0 +1,181 @@
+package morelogin
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/gateway/gateway/internal/task"
+)
+
+// maxDetails bounds the calls for single executions, which must fit into one
+// step's time and the shared rate limit.
+const maxDetails = 10
+
+// tally is a schedule's own account of how it ended.
+type tally struct {
+	State     string `json:"state"`
+	Succeeded int64  `json:"succeeded"`
+	Failed    int64  `json:"failed"`
+}
+
+// rpaResult is the result of both RPA operations.
+type rpaResult struct {
+	ScheduleID string      `json:"scheduleId"`
+	Succeeded  int64       `json:"succeeded"`
+	Failed     int64       `json:"failed"`
+	Cancelled  int64       `json:"cancelled"`
+	Executions []execution `json:"executions"`
+}
+
+// execution is one run on one phone.
+type execution struct {
+	ID         string     `json:"id"`
+	PhoneID    string     `json:"cloudPhoneId"`
+	PhoneName  string     `json:"cloudPhoneName,omitzero"`
+	Outcome    task.State `json:"outcome"`
+	FailCode   string     `json:"handleFailCode,omitzero"`
+	FailReason string     `json:"handleFailReason,omitzero"`
+	Attachment string     `json:"handleResultAttachment,omitzero"`
+	EndTime    string     `json:"endTime,omitzero"`
+}
+
+// collectExecutions finds the outcome of a schedule that has ended.
+func collectExecutions(ctx context.Context, s *session, j *job) task.Observation {
+	// Unless this settles the task, the schedule is read afresh.
+	schedule := j.memo.Schedule
+	j.memo.Stage, j.memo.Schedule = stageUsual, tally{}
+
+	var rows []gjson.Result
+	var r reply
+	listed := map[string]bool{}
+	f := s.eachPage(ctx, "/cloudphone/rpa/subTask/page", object{}.with("taskId", j.UpstreamID), func(p page) bool {
+		r = p.reply
+		for _, row := range p.rows {
+			if id := row.Get("id").String(); !listed[id] {
+				listed[id], rows = true, append(rows, row)
+			}
+		}
+		return true
+	})
+	if f == nil {
+		f = addDetails(ctx, s, rows, schedule)
+	}
+	if f != nil {
+		return f.onRead()
+	}
+
+	result := rpaResult{ScheduleID: j.UpstreamID, Executions: make([]execution, len(rows))}
+	raw := make([]string, len(rows))
+	for i, row := range rows {
+		result.add(i, readExecution(row, schedule))
+		raw[i] = row.Raw
+	}
+	seen := result.judge(r.about(gjson.Parse("["+strings.Join(raw, ",")+"]")), schedule)
+	if seen.Outcome != nil {
+		seen.Outcome.Result = encode(result)
+	}
+	return seen
+}
+
+// addDetails replaces the rows that leave their outcome, or its reason, open.
+func addDetails(ctx context.Context, s *session, rows []gjson.Result, schedule tally) *fault {
+	calls := 0
+	for i, row := range rows {
+		e := readExecution(row, schedule)
+		undecided, unexplained := !e.Outcome.Final(), e.Outcome == task.Failed && e.FailReason == ""
+		if !undecided && !unexplained || calls == maxDetails {
+			continue
+		}
+		calls++
+		r, f := s.post(ctx, "/cloudphone/rpa/subTask/detail/"+url.PathEscape(e.ID), object{})
+		switch {
+		case f != nil && undecided:
+			return f
+		case f == nil && r.data.Get("id").String() == e.ID:
+			rows[i] = r.data
+		}
+	}
+	return nil
+}
+
+func readExecution(row gjson.Result, schedule tally) execution {
+	e := execution{
+		ID:         row.Get("id").String(),
+		PhoneID:    row.Get("cloudPhoneId").String(),
+		PhoneName:  row.Get("cloudPhoneName").String(),
+		FailCode:   row.Get("handleFailCode").String(),
+		FailReason: row.Get("handleFailReason").String(),
+		Attachment: row.Get("handleResultAttachment").String(),
+		EndTime:    row.Get("endTime").String(),
+		Outcome:    task.Running,
+	}
+	// MoreLogin's guide has 2 as completed and 3 as cancelled. The prose of its
+	// API reference has 2 queued, 3 succeeded, 4 failed and 5 cancelled. Each case
+	// holds under both.
+	state, handled := row.Get("taskState").String(), row.Get("handleResult").String()
+	switch {
+	case state == "2" && handled == "1",
+		state == "3" && handled == "1" && schedule.Succeeded > 0:
+		e.Outcome = task.Succeeded
+	case state == "2" && handled == "0" && (e.EndTime != "" || schedule.Failed > 0),
+		state == "4":
+		e.Outcome = task.Failed
+	case state == "3", state == "5",
+		schedule.State == rpaCancelled && state != rpaRunning:
+		e.Outcome = task.Cancelled
+	}
+	return e
+}
+
+func (result *rpaResult) add(i int, e execution) {
+	result.Executions[i] = e
+	switch e.Outcome {
+	case task.Succeeded:
+		result.Succeeded++
+	case task.Failed:
+		result.Failed++
+	case task.Cancelled:
+		result.Cancelled++
+	default:
+	}
+}
+
+// judge settles the task only if the executions and the schedule agree.
+func (result *rpaResult) judge(r reply, schedule tally) task.Observation {
+	total := int64(len(result.Executions))
+	wait := func(why string) task.Observation {
+		seen := r.says(task.IsRunning, schedule.State)
+		seen.Detail = why
+		return seen
+	}
+	switch {
+	case result.Succeeded+result.Failed+result.Cancelled < total:
+		return wait("the schedule has ended, but not all of its executions")
+	case schedule.State == rpaCancelled:
+		return r.says(task.IsCancelled, schedule.State)
+	case result.Failed > 0:
+		failure := result.firstFailure()
+		return r.fails(schedule.State, cmp.Or(failure.FailCode, "rpa_failed"), fmt.Sprintf("%d of %d executions failed; on phone %s: %s",
+			result.Failed, total, failure.PhoneID, cmp.Or(failure.FailReason, "no reason given")))
+	case total == 0, result.Succeeded < schedule.Succeeded, schedule.Failed > 0 && result.Cancelled == 0:
+		return wait("the schedule's counts and its executions disagree")
+	case result.Cancelled > 0:
+		return r.says(task.IsCancelled, schedule.State)
+	default:
+		return r.says(task.IsSucceeded, schedule.State)
+	}
+}
+
+func (result *rpaResult) firstFailure() execution {
+	for _, e := range result.Executions {
+		if e.Outcome == task.Failed {
+			return e
+		}
+	}
+	return execution{}
+}

@@ -1,0 +1,83 @@
+package morelogin
+
+import (
+	"context"
+	"time"
+
+	"github.com/gateway/gateway/internal/task"
+)
+
+// The values of liveStatus.
+const (
+	notStreaming = "0"
+	streaming    = "1"
+)
+
+var liveStart = operation{
+	check: func(in input, d *draft) {
+		d.memo = memo{Stage: stagePrepare, Target: in.id("phoneId"), FileID: in.id("fileId")}
+	},
+	giveUpAfter: 5 * time.Minute, onPhone: true,
+	prepare: noteEarlierStream,
+	path:    "/cloudphone/live/start",
+	lost:    readOnly, // a second start would restart the stream
+	read:    readLiveStart,
+}
+
+var liveStop = operation{
+	check:       func(in input, d *draft) { d.memo.Target = in.id("phoneId") },
+	giveUpAfter: 5 * time.Minute, onPhone: true,
+	path: "/cloudphone/live/end", alreadySo: refusedWith(codePhoneOff),
+	lost: readThenResend,
+	read: readLiveStop, patience: 10 * time.Second,
+}
+
+func liveStatus(ctx context.Context, s *session, j *job) (reply, string, *fault) {
+	r, f := s.post(ctx, "/cloudphone/live/status", object{}.with("phoneId", j.memo.Target))
+	return r, r.data.Get("liveStatus").String(), f
+}
+
+// noteEarlierStream keeps a stream that is already running from passing for
+// the new one, where the status does not name its file.
+func noteEarlierStream(ctx context.Context, s *session, j *job) *fault {
+	r, status, f := liveStatus(ctx, s, j)
+	if f == nil && status == streaming {
+		j.memo.EarlierStream, j.memo.EarlierPath = true, r.data.Get("liveFilePath").String()
+	}
+	return f
+}
+
+// readLiveStart never reports a failure: a failed start just stays at 0.
+func readLiveStart(ctx context.Context, s *session, j *job) task.Observation {
+	r, status, f := liveStatus(ctx, s, j)
+	file, path := r.data.Get("writeFileId").String(), r.data.Get("liveFilePath").String()
+	newPath := path != "" && path != j.memo.EarlierPath
+	switch {
+	case f != nil:
+		return f.onRead()
+	case status == notStreaming:
+		j.memo.EarlierStream = false
+		return r.says(noSign, status)
+	case status != streaming:
+		return r.says(task.Unmapped, status)
+	case file == j.memo.FileID, file == "" && (!j.memo.EarlierStream || newPath):
+		return r.says(task.IsSucceeded, status)
+	default:
+		seen := r.says(noSign, status)
+		seen.Detail = "an earlier stream is running"
+		return seen
+	}
+}
+
+func readLiveStop(ctx context.Context, s *session, j *job) task.Observation {
+	switch r, status, f := liveStatus(ctx, s, j); {
+	case f != nil:
+		return f.onRead()
+	case status == notStreaming:
+		return r.says(task.IsSucceeded, status)
+	case status == streaming:
+		return r.says(noSign, status)
+	default:
+		return r.says(task.Unmapped, status)
+	}
+}

@@ -1,0 +1,70 @@
+package morelogin
+
+import (
+	"context"
+	"time"
+
+	"github.com/gateway/gateway/internal/task"
+)
+
+// operation describes one workflow: an optional step before the write, the
+// write, and the read that shows its effect.
+type operation struct {
+	check       func(input, *draft)
+	giveUpAfter time.Duration
+	// onPhone is set if memo.Target is a phone.
+	onPhone bool
+
+	// prepare and upload come first if check sets their stage.
+	prepare func(context.Context, *session, *job) *fault
+	upload  func(context.Context, *session, *job, object, *task.File) *fault
+
+	// path takes the write. Its body is the caller's input, as changed by amend.
+	path  string
+	amend func(*job, object)
+	// accepted reads the reply to the write, if that holds more than a yes.
+	accepted func(*job, reply) task.Observation
+	// handle names the id in that reply, if there is one.
+	handle string
+	// alreadySo reports whether a refusal means that there is nothing left to ask for.
+	alreadySo func(context.Context, *session, *job, *fault) bool
+	// lost is what can be done when the write gets no reply.
+	lost recovery
+	// cancelPath takes the handle, if MoreLogin can cancel the operation.
+	cancelPath string
+
+	// Either judge reads the task's row of list, or read makes a call of its own.
+	list  *listing
+	judge func(*job, reply) task.Observation
+	read  func(context.Context, *session, *job) task.Observation
+	// patience is how long a write may take to show at all.
+	patience time.Duration
+}
+
+type recovery uint8
+
+const (
+	// readOnly: a second write could do harm, so look for the first.
+	readOnly recovery = iota
+	// readThenResend: a second write does no harm, if the first does not show.
+	readThenResend
+	// resendOnly: the first write cannot be found, and a second does no harm.
+	resendOnly
+	// askOperator: the first cannot be found, and a second could do harm.
+	askOperator
+)
+
+var operations = map[string]*operation{
+	"browser.start":   &browserStart,
+	"browser.stop":    &browserStop,
+	"phone.power_on":  &powerOn,
+	"phone.power_off": &powerOff,
+	"phone.upload":    &phoneUpload,
+	"phone.download":  &phoneDownload,
+	"app.install":     &appInstall,
+	"rpa.once":        &rpaOnce,
+	"rpa.schedule":    &rpaSchedule,
+	"live.start":      &liveStart,
+	"live.stop":       &liveStop,
+	"storage.upload":  &storageUpload,
+}

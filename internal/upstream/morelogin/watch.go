@@ -1,0 +1,42 @@
+package morelogin
+
+import "github.com/gateway/gateway/internal/task"
+
+// noSign is the verdict of a read that found the resource as it would be
+// without the write. It never leaves this package: see weigh.
+const noSign task.Verdict = "no_sign"
+
+// failedOrNoSign is for a state that is also where a failed operation ends,
+// such as off for a phone that was to boot.
+func (r reply) failedOrNoSign(status, code, message string) task.Observation {
+	seen := r.fails(status, code, message)
+	seen.Verdict = noSign
+	return seen
+}
+
+// weigh decides what a read proves. A resource that shows no sign of the write
+// may be slow, may have failed, or may never have been asked.
+func (j *job) weigh(seen task.Observation) task.Observation {
+	if seen.Verdict == task.IsRunning {
+		j.memo.Moved, j.memo.StillSince = true, 0
+	}
+	if seen.Verdict != noSign {
+		return seen
+	}
+
+	overdue := lasted(&j.memo.StillSince) >= j.op.patience
+	switch {
+	case j.mayResend() && overdue:
+		seen.Verdict, j.memo.Stage = task.Advanced, stageResend
+		seen.Detail = "no sign of the write, and repeating it is harmless"
+	case j.doubted():
+		seen.Verdict, seen.Detail = task.NotFound, "no sign of the write"
+	case seen.Failure != nil && (j.memo.Moved || overdue):
+		seen.Verdict = task.IsFailed
+		return seen
+	default:
+		seen.Verdict = task.IsPending
+	}
+	seen.Failure, seen.Outcome = nil, nil
+	return seen
+}
