@@ -1,0 +1,91 @@
+package task
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+)
+
+// What a store answers.
+var (
+	ErrNotFound = errors.New("no such task")
+	// ErrConflict means that the task changed since it was read.
+	ErrConflict = errors.New("task changed meanwhile")
+	// ErrTaken means that another task has the key or the tracked id.
+	ErrTaken = errors.New("key or upstream id belongs to another task")
+	// ErrFull is wrapped with what to do about it.
+	ErrFull = errors.New("storage is full")
+	// ErrBadCursor means that a cursor did not come from the gateway.
+	ErrBadCursor = errors.New("not a cursor")
+)
+
+// TrimmedError means that events after a cursor are no longer kept.
+type TrimmedError struct {
+	// Resume is the cursor of the oldest events that are.
+	Resume string
+}
+
+func (*TrimmedError) Error() string { return "events after this cursor are no longer kept" }
+
+// Change is one atomic commit.
+type Change struct {
+	// Before is the task as it was read, or nil to create it. After is what it
+	// becomes: nil to remove it, or Before itself to only end a lease.
+	Before, After *Task
+	Input         json.RawMessage
+	Outcome       *Outcome
+	Event         *Event
+	// ClaimID fails the commit with ErrTaken if a task has After's upstream id.
+	ClaimID bool
+	// Release ends the lease in this lane, and lines the task up again as After says.
+	Release Lane
+}
+
+// Filter selects tasks. Its fields are joined by "and", their members by "or",
+// except that all labels must match. Upstreams is never empty.
+type Filter struct {
+	Upstreams  []string
+	States     []State
+	SettledBy  Source
+	Key        string
+	UpstreamID string
+	Labels     map[string]string
+	// Since is the earliest time of creation.
+	Since Time
+	// DeadDeliveries selects tasks with a delivery that used up its retries.
+	DeadDeliveries bool
+}
+
+// Matches reports whether the filter selects t.
+func (f Filter) Matches(t *Task) bool {
+	return slices.Contains(f.Upstreams, t.ID.Upstream()) &&
+		(len(f.States) == 0 || slices.Contains(f.States, t.State)) &&
+		(f.SettledBy == "" || f.SettledBy == t.SettledBy) &&
+		(f.Key == "" || f.Key == t.Key) &&
+		(f.UpstreamID == "" || f.UpstreamID == t.UpstreamID) &&
+		(!f.DeadDeliveries || slices.ContainsFunc(t.Outbox, Delivery.Dead)) &&
+		t.CreatedAt >= f.Since && t.HasLabels(f.Labels)
+}
+
+// HasLabels reports whether the task has all of these.
+func (t *Task) HasLabels(labels map[string]string) bool {
+	for name, want := range labels {
+		if got, ok := t.Labels[name]; !ok || got != want {
+			return false
+		}
+	}
+	return true
+}
+
+// Backlog is what an upstream has outstanding.
+type Backlog struct {
+	// Closing holds the open tasks whose windows close soonest.
+	Closing []*Task
+	// OverduePolls counts the polls that wait for budget or for a pause to end.
+	OverduePolls int
+	// Undelivered and Dead count tasks that have such deliveries.
+	Undelivered, Dead int
+}
+
+// Finding is a setting of the storage that puts tasks at risk.
+type Finding struct{ Risk, Fix string }

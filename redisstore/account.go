@@ -1,0 +1,119 @@
+package redisstore
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"fmt"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/gateway/gateway/internal/task"
+)
+
+// Standing returns the upstream's shared state. The first call creates its
+// callback key.
+func (s *Store) Standing(ctx context.Context, upstream string) (task.Standing, error) {
+	k := keysFor(upstream)
+	pipe := s.client.Pipeline()
+	meta := pipe.HMGet(ctx, k.meta(), callbackKeyField, accountField)
+	slots := pipe.ZCard(ctx, k.slots())
+	inLine := pipe.ZCard(ctx, k.ready(task.SubmitLane))
+	var accepted []*redis.IntCmd
+	for _, state := range task.States {
+		if state.Accepted() {
+			accepted = append(accepted, pipe.ZCard(ctx, k.bucket(bucket{state: state})))
+		}
+	}
+	if err := s.read(ctx, pipe); err != nil {
+		return task.Standing{}, fmt.Errorf("read upstream %s: %w", upstream, err)
+	}
+	key, ok := meta.Val()[0].(string)
+	if !ok {
+		if err := s.createCallbackKey(ctx, upstream); err != nil {
+			return task.Standing{}, err
+		}
+		return s.Standing(ctx, upstream)
+	}
+	record, _ := meta.Val()[1].(string)
+	account, err := decodeAccount(record)
+	return task.Standing{
+		Account: account, CallbackKey: []byte(key),
+		Accepted: sum(accepted), Slots: int(slots.Val()), InLine: int(inLine.Val()),
+	}, err
+}
+
+func sum(counts []*redis.IntCmd) (total int) {
+	for _, n := range counts {
+		total += int(n.Val())
+	}
+	return total
+}
+
+func decodeAccount(record string) (a task.Account, err error) {
+	if record != "" {
+		if err = decoder.Unmarshal([]byte(record), &a); err != nil {
+			err = fmt.Errorf("decode account: %w", err)
+		}
+	}
+	return a, err
+}
+
+func (s *Store) createCallbackKey(ctx context.Context, upstream string) error {
+	key := make([]byte, 32)
+	_, _ = rand.Read(key) // never fails
+	return s.journal.record(func() (*line, error) {
+		created, err := s.client.HSetNX(ctx, keysFor(upstream).meta(), callbackKeyField, key).Result()
+		if err != nil {
+			return nil, fmt.Errorf("create callback key: %w", err)
+		}
+		if !created {
+			return nil, nil
+		}
+		return &line{Upstream: &upstreamLine{Name: upstream, CallbackKey: key}}, nil
+	})
+}
+
+// KEYS[1] is the meta hash, and ARGV are the account as read and as it is to be.
+// Returns 'ok' or 'conflict'. A second run finds its own write.
+var swapAccountScript = redis.NewScript(`
+local stored = redis.call('HGET', KEYS[1], 'account') or ''
+if stored ~= ARGV[1] and stored ~= ARGV[2] then return 'conflict' end
+redis.call('HSET', KEYS[1], 'account', ARGV[2])
+return 'ok'
+`)
+
+// UpdateAccount applies update, again if another instance got in between, and
+// returns the result.
+func (s *Store) UpdateAccount(ctx context.Context, upstream string, update func(*task.Account)) (task.Account, error) {
+	meta := keysFor(upstream).meta()
+	for {
+		pipe := s.client.Pipeline()
+		stored := pipe.HGet(ctx, meta, accountField)
+		if err := s.read(ctx, pipe); err != nil {
+			return task.Account{}, fmt.Errorf("read upstream %s: %w", upstream, err)
+		}
+		account, err := decodeAccount(stored.Val())
+		if err != nil {
+			return account, err
+		}
+		update(&account)
+		record := encode(&account)
+		if bytes.Equal(record, []byte(stored.Val())) {
+			return account, nil
+		}
+		var reply string
+		err = s.journal.record(func() (*line, error) {
+			if reply, err = s.runReplicated(ctx, swapAccountScript, []string{meta}, []any{stored.Val(), record}); reply != "ok" {
+				return nil, err
+			}
+			return &line{Upstream: &upstreamLine{Name: upstream, Account: &account}}, nil
+		})
+		if err != nil {
+			return account, fmt.Errorf("update upstream %s: %w", upstream, err)
+		}
+		if reply == "ok" {
+			return account, nil
+		}
+	}
+}

@@ -1,0 +1,113 @@
+package redisstore
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"os"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// go-redis reports every failed dial on standard error. Its callers report the
+// failure once, with its consequence.
+func init() { redis.SetLogger(debugLogger{}) }
+
+type debugLogger struct{}
+
+func (debugLogger) Printf(ctx context.Context, format string, args ...any) {
+	slog.DebugContext(ctx, fmt.Sprintf(format, args...))
+}
+
+// Connect returns a store on the Redis server, Sentinel group or Cluster that
+// the URL names. Commits wait for that many replicas. It does not dial yet.
+func Connect(rawURL string, replicas int) (*Store, error) {
+	client, err := newClient(rawURL)
+	if err != nil {
+		return nil, fmt.Errorf("redis: %w", err)
+	}
+	return &Store{client: client, replicas: replicas, closers: []func() error{client.Close}}, nil
+}
+
+func newClient(rawURL string) (redis.UniversalClient, error) {
+	u, err := url.Parse(rawURL)
+	if err != nil {
+		// The error would quote the URL, and so the password.
+		return nil, errors.New("not a URL; percent-encode any special characters in the password")
+	}
+	scheme, topology, _ := strings.Cut(u.Scheme, "+")
+	query := u.Query()
+	files := tlsFiles{query.Get("ca_file"), query.Get("cert_file"), query.Get("key_file")}
+	for _, own := range []string{"ca_file", "cert_file", "key_file"} {
+		query.Del(own)
+	}
+	// Fail fast: a sender that gets a 503 tries again, and so does the sweep.
+	for name, value := range map[string]string{"dial_timeout": "2s", "dialer_retries": "1", "pool_size": "64"} {
+		if !query.Has(name) {
+			query.Set(name, value)
+		}
+	}
+	u.Scheme, u.RawQuery = scheme, query.Encode()
+
+	switch topology {
+	case "":
+		o, err := redis.ParseURL(u.String())
+		if err != nil {
+			return nil, err
+		}
+		o.ContextTimeoutEnabled = true
+		return redis.NewClient(o), files.loadInto(o.TLSConfig)
+	case "sentinel":
+		o, err := redis.ParseFailoverURL(u.String())
+		if err != nil {
+			return nil, err
+		}
+		if o.MasterName == "" {
+			return nil, errors.New("a Sentinel URL needs ?master_name=NAME")
+		}
+		o.ContextTimeoutEnabled = true
+		return redis.NewFailoverClient(o), files.loadInto(o.TLSConfig)
+	case "cluster":
+		o, err := redis.ParseClusterURL(u.String())
+		if err != nil {
+			return nil, err
+		}
+		o.ContextTimeoutEnabled = true
+		return redis.NewClusterClient(o), files.loadInto(o.TLSConfig)
+	default:
+		return nil, fmt.Errorf("unknown scheme %s+%s", scheme, topology)
+	}
+}
+
+type tlsFiles struct{ ca, cert, key string }
+
+func (f tlsFiles) loadInto(config *tls.Config) error {
+	if config == nil {
+		if f != (tlsFiles{}) {
+			return errors.New("ca_file, cert_file and key_file need TLS: use the scheme rediss")
+		}
+		return nil
+	}
+	if f.ca != "" {
+		pem, err := os.ReadFile(f.ca)
+		if err != nil {
+			return fmt.Errorf("ca_file: %w", err)
+		}
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+			return fmt.Errorf("ca_file: %s holds no PEM certificate", f.ca)
+		}
+	}
+	if f.cert != "" || f.key != "" {
+		pair, err := tls.LoadX509KeyPair(f.cert, f.key)
+		if err != nil {
+			return fmt.Errorf("cert_file and key_file: %w", err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return nil
+}

@@ -1,0 +1,112 @@
+package redisstore
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/gateway/gateway/internal/task"
+)
+
+// Events returns up to limit events that match, oldest first, and the cursor
+// that follows them. An empty cursor starts at the oldest event kept; one that
+// has fallen behind that gets a *task.TrimmedError.
+func (s *Store) Events(ctx context.Context, upstreams []string, from string, limit int, match func(*task.Event) bool) ([]*task.Event, string, error) {
+	at, err := parseCursor(from)
+	if err != nil {
+		return nil, "", err
+	}
+	var events []*task.Event
+	for page, fresh := limit, from == ""; ; page, fresh = walkPage, false {
+		entries, err := s.mergeEvents(ctx, upstreams, at, page, fresh)
+		if err != nil {
+			return nil, "", err
+		}
+		for _, e := range entries {
+			at[e.Task.ID.Upstream()] = e.Position
+			if match(e.Event) {
+				if events = append(events, e.Event); len(events) == limit {
+					return events, at.String(), nil
+				}
+			}
+		}
+		if len(entries) < page {
+			return events, at.String(), nil
+		}
+	}
+}
+
+// mergeEvents returns the next n events of all the upstreams. It moves the
+// cursor past trimmed events, which is an error unless the reader is fresh.
+func (s *Store) mergeEvents(ctx context.Context, upstreams []string, at cursor, n int, fresh bool) ([]eventLine, error) {
+	var merged []eventLine
+	var gap bool
+	for _, upstream := range upstreams {
+		entries, trimmed, err := s.readEvents(ctx, upstream, at[upstream], n)
+		if err != nil {
+			return nil, err
+		}
+		if at[upstream].compare(trimmed) < 0 {
+			at[upstream], gap = trimmed, true
+		}
+		merged = append(merged, entries...)
+	}
+	if gap && !fresh {
+		return nil, &task.TrimmedError{Resume: at.String()}
+	}
+	slices.SortStableFunc(merged, func(a, b eventLine) int { return a.Position.compare(b.Position) })
+	return merged[:min(n, len(merged))], nil
+}
+
+func (s *Store) readEvents(ctx context.Context, upstream string, after position, n int) (entries []eventLine, trimmed position, err error) {
+	k := keysFor(upstream)
+	pipe := s.client.TxPipeline()
+	mark := pipe.HGet(ctx, k.meta(), trimmedField)
+	page := pipe.XRangeN(ctx, k.events(), position{after.ms, after.seq + 1}.String(), "+", int64(n))
+	if err := s.read(ctx, pipe); err != nil {
+		return nil, trimmed, fmt.Errorf("read events: %w", err)
+	}
+	trimmed, _ = parsePosition(mark.Val()) // zero if nothing was trimmed yet
+	for _, message := range page.Val() {
+		// An entry has one field: the task's serial, with the event as its value.
+		for serial, record := range message.Values {
+			e := eventLine{Event: &task.Event{}}
+			if e.Position, err = parsePosition(message.ID); err == nil {
+				err = decoder.Unmarshal([]byte(record.(string)), e.Event)
+			}
+			if err != nil {
+				return nil, trimmed, fmt.Errorf("decode event %s: %w", message.ID, err)
+			}
+			e.Task.ID = task.JoinID(upstream, serial)
+			entries = append(entries, e)
+		}
+	}
+	return entries, trimmed, nil
+}
+
+// KEYS are the stream and the meta hash. ARGV are the first millisecond whose
+// events stay and the one before. Returns the newest id removed, or "".
+var trimScript = redis.NewScript(`
+local last = redis.call('XREVRANGE', KEYS[1], ARGV[2], '-', 'COUNT', 1)[1]
+if not last then return '' end
+redis.call('XTRIM', KEYS[1], 'MINID', ARGV[1])
+redis.call('HSET', KEYS[2], 'trimmed', last[1])
+return last[1]
+`)
+
+func (s *Store) trimEvents(ctx context.Context, upstream string, before task.Time) error {
+	k := keysFor(upstream)
+	return s.journal.record(func() (*line, error) {
+		last, err := trimScript.Run(ctx, s.client, []string{k.events(), k.meta()}, int64(before), int64(before-1)).Text()
+		if err != nil {
+			return nil, fmt.Errorf("trim events: %w", err)
+		}
+		if last == "" {
+			return nil, nil
+		}
+		trimmed, err := parsePosition(last)
+		return &line{Upstream: &upstreamLine{Name: upstream, Trimmed: trimmed}}, err
+	})
+}

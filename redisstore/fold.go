@@ -1,0 +1,84 @@
+package redisstore
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/gateway/gateway/internal/task"
+)
+
+// fold reduces a journal to what an export would hold. A line may repeat what a
+// snapshot before it already has, and then changes nothing.
+type fold struct {
+	started   bool
+	read      int64
+	upstreams map[string]*upstreamLine
+	tasks     map[task.ID]*line
+	events    []*eventLine
+}
+
+func (f *fold) add(l *line) error {
+	if !f.started {
+		f.started, f.upstreams, f.tasks = true, map[string]*upstreamLine{}, map[task.ID]*line{}
+	}
+	f.read++
+	if l.Upstream != nil {
+		f.addUpstream(l.Upstream)
+	}
+	if l.Task != nil {
+		f.addTask(l)
+	}
+	if l.Event != nil {
+		f.events = append(f.events, l.Event)
+	}
+	delete(f.tasks, l.Removed)
+	return nil
+}
+
+func (f *fold) addUpstream(u *upstreamLine) {
+	if old := f.upstreams[u.Name]; old != nil {
+		if len(u.CallbackKey) == 0 {
+			u.CallbackKey = old.CallbackKey
+		}
+		u.Account, u.Trimmed = cmp.Or(u.Account, old.Account), cmp.Or(u.Trimmed, old.Trimmed)
+	}
+	f.upstreams[u.Name] = u
+}
+
+func (f *fold) addTask(l *line) {
+	next := &line{Task: l.Task, Input: l.Input, Outcome: l.Outcome}
+	if old := f.tasks[l.Task.ID]; old != nil {
+		if old.Task.Version >= l.Task.Version {
+			return
+		}
+		if next.Input = cmp.Or(next.Input, old.Input); next.Outcome == nil {
+			next.Outcome = old.Outcome
+		}
+	}
+	f.tasks[l.Task.ID] = next
+}
+
+// lines returns the result, with each upstream's tasks and events together.
+func (f *fold) lines() (lines []*line) {
+	for _, u := range f.upstreams {
+		lines = append(lines, &line{Upstream: u})
+	}
+	for _, id := range slices.Sorted(maps.Keys(f.tasks)) {
+		lines = append(lines, f.tasks[id])
+	}
+	slices.SortFunc(f.events, func(a, b *eventLine) int {
+		return cmp.Or(cmp.Compare(a.Task.ID.Upstream(), b.Task.ID.Upstream()), a.Position.compare(b.Position))
+	})
+	for _, e := range f.events {
+		if u := f.upstreams[e.Task.ID.Upstream()]; u == nil || e.Position.compare(u.Trimmed) > 0 {
+			lines = append(lines, &line{Event: e})
+		}
+	}
+	return lines
+}
+
+// liveSize estimates how much of a journal of this size a compaction would leave.
+func (f *fold) liveSize(size int64) int64 {
+	return size / max(f.read, 1) * min(f.read, int64(len(f.tasks)+len(f.events)))
+}

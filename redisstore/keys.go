@@ -1,0 +1,90 @@
+package redisstore
+
+import "github.com/gateway/gateway/internal/task"
+
+// Every key is built here. docs/storage.md describes them.
+const (
+	formatKey      = "gw:format"
+	upstreamsKey   = "gw:upstreams"
+	changesChannel = "gw:changes"
+)
+
+// Fields of a task's hash. commit.lua spells them out, and adds "t" for the
+// tokens of the latest commits.
+const (
+	versionField = "v"
+	endedField   = "e"
+	recordField  = "r"
+	inputField   = "i"
+	outcomeField = "o"
+)
+
+// Fields of an upstream's meta hash.
+const (
+	callbackKeyField = "key"
+	accountField     = "account"
+	trimmedField     = "trimmed" // id of the newest event that is no longer kept
+)
+
+// keys is the prefix of one upstream's keys. Its hash tag keeps them in one
+// Cluster slot, and comes first, so that users' text further on cannot move them.
+// Sorted sets of tasks have serials as members.
+type keys string
+
+func keysFor(upstream string) keys { return keys("gw:{" + upstream + "}:") }
+func keysOf(id task.ID) keys       { return keysFor(id.Upstream()) }
+func taskKey(id task.ID) string    { return string(keysOf(id)) + "t:" + id.Serial() }
+
+func (k keys) meta() string   { return string(k) + "meta" }
+func (k keys) events() string { return string(k) + "events" }
+
+// These have score 0 throughout, and so sort by serial, which is by age.
+
+func (k keys) byKey(key string) string       { return string(k) + "key:" + key }
+func (k keys) byUpstreamID(id string) string { return string(k) + "id:" + id }
+func (k keys) dead() string                  { return string(k) + "dead" }
+func (k keys) bucket(b bucket) string        { return string(k) + "state:" + b.String() }
+
+// labelled is unambiguous because neither a bucket nor a label's name has a colon.
+func (k keys) labelled(b bucket, name, value string) string {
+	return string(k) + "label:" + b.String() + ":" + name + ":" + value
+}
+
+// slots holds the tasks that may be open upstream, by when their windows close.
+func (k keys) slots() string { return string(k) + "slots" }
+
+// settled holds the tasks that a source ended, by when.
+func (k keys) settled(by task.Source) string { return string(k) + "settled:" + string(by) }
+
+// idle holds the ended tasks that have nothing left to do, by when they ended.
+func (k keys) idle() string { return string(k) + "idle" }
+
+// Work moves from due (by due time) to ready (by urgency) to leased (by the end
+// of the lease).
+
+func (k keys) due(l task.Lane) string    { return string(k) + "due:" + string(l) }
+func (k keys) ready(l task.Lane) string  { return string(k) + "ready:" + string(l) }
+func (k keys) leased(l task.Lane) string { return string(k) + "leased:" + string(l) }
+
+// batch holds the tasks whose next read can be shared, by due time.
+func (k keys) batch(name string) string { return string(k) + "batch:" + name }
+
+// line holds the tasks that want a resource, in order of arrival.
+func (k keys) line(resource string) string { return string(k) + "line:" + resource }
+
+// parked holds the tasks that wait for this one to end.
+func (k keys) parked(behind task.ID) string { return string(k) + "parked:" + behind.Serial() }
+
+// A bucket is a state and, once ended, who ended it. Every task is in exactly
+// one, so any filter by these is a union of sets and any count a sum of sizes.
+type bucket struct {
+	state task.State
+	by    task.Source
+}
+
+func (b bucket) String() string {
+	if b.by == "" {
+		return string(b.state)
+	}
+	return string(b.state) + "/" + string(b.by)
+}

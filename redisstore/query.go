@@ -1,0 +1,226 @@
+package redisstore
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/gateway/gateway/internal/task"
+)
+
+const walkPage = 500
+
+// index is a sorted set of serials that holds candidates for a filter.
+type index struct {
+	key string
+	// state is set if the filter selects every member, all of which have this state.
+	state task.State
+}
+
+// indexesFor returns disjoint sets that together hold all of one upstream's
+// tasks that the filter selects.
+func indexesFor(upstream string, f task.Filter) []index {
+	k := keysFor(upstream)
+	switch {
+	case f.Key != "":
+		return []index{{key: k.byKey(f.Key)}}
+	case f.UpstreamID != "":
+		return []index{{key: k.byUpstreamID(f.UpstreamID)}}
+	case f.DeadDeliveries:
+		return []index{{key: k.dead()}}
+	}
+	var indexes []index
+	for _, b := range bucketsFor(f) {
+		i := index{k.bucket(b), b.state}
+		if len(f.Labels) > 0 {
+			name := slices.Min(slices.Collect(maps.Keys(f.Labels)))
+			i.key = k.labelled(b, name, f.Labels[name])
+		}
+		if len(f.Labels) > 1 {
+			i.state = ""
+		}
+		indexes = append(indexes, i)
+	}
+	return indexes
+}
+
+func bucketsFor(f task.Filter) (buckets []bucket) {
+	for _, state := range task.States {
+		if len(f.States) > 0 && !slices.Contains(f.States, state) {
+			continue
+		}
+		sources := []task.Source{""}
+		if state.Ended() {
+			sources = task.Settlers
+		}
+		for _, by := range sources {
+			if f.SettledBy == "" || f.SettledBy == by {
+				buckets = append(buckets, bucket{state, by})
+			}
+		}
+	}
+	return buckets
+}
+
+// List returns up to limit tasks, newest first, and the cursor of the next
+// page, which is empty after the last.
+func (s *Store) List(ctx context.Context, f task.Filter, cursor string, limit int) ([]*task.Task, string, error) {
+	if cursor != "" && !task.IsSerial(cursor) {
+		return nil, "", task.ErrBadCursor
+	}
+	var tasks []*task.Task
+	for t, err := range s.walk(ctx, f, cursor, limit+1) {
+		if err != nil {
+			return nil, "", err
+		}
+		if len(tasks) == limit {
+			return tasks, tasks[limit-1].ID.Serial(), nil
+		}
+		tasks = append(tasks, t)
+	}
+	return tasks, "", nil
+}
+
+// Walk yields every task that the filter selects, newest first, each once
+// however it changes meanwhile. It ends after an error.
+func (s *Store) Walk(ctx context.Context, f task.Filter) iter.Seq2[*task.Task, error] {
+	return s.walk(ctx, f, "", walkPage)
+}
+
+func (s *Store) walk(ctx context.Context, f task.Filter, before string, page int) iter.Seq2[*task.Task, error] {
+	return func(yield func(*task.Task, error) bool) {
+		for {
+			ids, err := s.candidates(ctx, f, before, page)
+			var tasks []*task.Task
+			if err == nil {
+				tasks, err = s.LoadAll(ctx, ids)
+			}
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, t := range tasks {
+				if f.Matches(t) && !yield(t, nil) {
+					return
+				}
+			}
+			if len(ids) < page {
+				return
+			}
+			before, page = ids[page-1].Serial(), walkPage
+		}
+	}
+}
+
+// candidates returns the newest n ids before a serial that the filter may select.
+func (s *Store) candidates(ctx context.Context, f task.Filter, before string, n int) ([]task.ID, error) {
+	span := &redis.ZRangeBy{Min: "[" + task.FirstSerial(f.Since), Max: "+", Count: int64(n)}
+	if before != "" {
+		span.Max = "(" + before
+	}
+	var ids []task.ID
+	for _, upstream := range f.Upstreams {
+		// In a transaction, so that no task slips from one set to another unseen.
+		pipe := s.client.TxPipeline()
+		var pages []*redis.StringSliceCmd
+		for _, index := range indexesFor(upstream, f) {
+			pages = append(pages, pipe.ZRevRangeByLex(ctx, index.key, span))
+		}
+		if err := s.read(ctx, pipe); err != nil {
+			return nil, fmt.Errorf("list tasks: %w", err)
+		}
+		for _, page := range pages {
+			ids = append(ids, joinIDs(upstream, page.Val())...)
+		}
+	}
+	slices.SortFunc(ids, func(a, b task.ID) int { return cmp.Compare(b.Serial(), a.Serial()) })
+	return ids[:min(n, len(ids))], nil
+}
+
+// Count returns how many tasks the filter selects, for every state.
+func (s *Store) Count(ctx context.Context, f task.Filter) (map[task.State]int, error) {
+	counts := make(map[task.State]int, len(task.States))
+	for _, state := range task.States {
+		counts[state] = 0
+	}
+	for _, upstream := range f.Upstreams {
+		f.Upstreams = []string{upstream}
+		if err := s.countInto(ctx, counts, f); err != nil {
+			return nil, fmt.Errorf("count tasks: %w", err)
+		}
+	}
+	return counts, nil
+}
+
+func (s *Store) countInto(ctx context.Context, counts map[task.State]int, f task.Filter) error {
+	indexes := indexesFor(f.Upstreams[0], f)
+	if len(indexes) > 0 && indexes[0].state == "" {
+		for t, err := range s.Walk(ctx, f) {
+			if err != nil {
+				return err
+			}
+			counts[t.State]++
+		}
+		return nil
+	}
+	pipe := s.client.TxPipeline()
+	sizes := make([]*redis.IntCmd, len(indexes))
+	for i, index := range indexes {
+		if f.Since == 0 {
+			sizes[i] = pipe.ZCard(ctx, index.key)
+		} else {
+			sizes[i] = pipe.ZLexCount(ctx, index.key, "["+task.FirstSerial(f.Since), "+")
+		}
+	}
+	if err := s.read(ctx, pipe); err != nil {
+		return err
+	}
+	for i, index := range indexes {
+		counts[index.state] += int(sizes[i].Val())
+	}
+	return nil
+}
+
+// Settled counts the tasks that a source ended between each bound and the next.
+func (s *Store) Settled(ctx context.Context, upstream string, by task.Source, bounds []task.Time) ([]int, error) {
+	pipe := s.client.Pipeline()
+	sizes := make([]*redis.IntCmd, len(bounds)-1)
+	for i := range sizes {
+		sizes[i] = pipe.ZCount(ctx, keysFor(upstream).settled(by), score(bounds[i]), "("+score(bounds[i+1]))
+	}
+	if err := s.read(ctx, pipe); err != nil {
+		return nil, fmt.Errorf("count outcomes: %w", err)
+	}
+	counts := make([]int, len(sizes))
+	for i, size := range sizes {
+		counts[i] = int(size.Val())
+	}
+	return counts, nil
+}
+
+// Backlog returns what the upstream has outstanding, with up to n closing windows.
+func (s *Store) Backlog(ctx context.Context, upstream string, subscribers []string, n int) (task.Backlog, error) {
+	k := keysFor(upstream)
+	pipe := s.client.Pipeline()
+	closing := pipe.ZRangeArgs(ctx, redis.ZRangeArgs{Key: k.slots(), ByScore: true, Start: "(0", Stop: "+inf", Count: int64(n)})
+	overdue := pipe.ZCard(ctx, k.ready(task.PollLane))
+	dead := pipe.ZCard(ctx, k.dead())
+	var owed []*redis.IntCmd
+	for _, name := range subscribers {
+		lane := task.DeliveryLane(name)
+		owed = append(owed, pipe.ZCard(ctx, k.due(lane)), pipe.ZCard(ctx, k.ready(lane)), pipe.ZCard(ctx, k.leased(lane)))
+	}
+	if err := s.read(ctx, pipe); err != nil {
+		return task.Backlog{}, fmt.Errorf("read backlog: %w", err)
+	}
+	tasks, err := s.LoadAll(ctx, joinIDs(upstream, closing.Val()))
+	return task.Backlog{Closing: tasks, OverduePolls: int(overdue.Val()), Undelivered: sum(owed), Dead: int(dead.Val())}, err
+}
+
+func score(t task.Time) string { return strconv.FormatInt(int64(t), 10) }
