@@ -1,0 +1,69 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - gocritic
+    - misspell
+    - modernize
+    - nilnesserr
+    - nolintlint
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - wastedassign
+  exclusions:
+    presets: [std-error-handling]
+  settings:
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    # Imports point inward. docs/architecture.md gives the reasons.
+    depguard:
+      rules:
+        vocabulary:
+          files: ["**/internal/task/*.go", "!$test"]
+          list-mode: strict
+          allow: [$gostd, github.com/oklog/ulid/v2]
+        engine:
+          files: ["**/reconcile/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/labstack, desc: the engine knows no HTTP server}
+            - {pkg: github.com/gateway/gateway/handlers, desc: the engine knows no HTTP server}
+            - {pkg: github.com/gateway/gateway/redisstore, desc: the engine knows no Redis key}
+            - {pkg: github.com/gateway/gateway/internal/upstream/, desc: the engine knows no vendor}
+            - {pkg: github.com/gateway/gateway/otel, desc: the engine uses only OpenTelemetry's API}
+            - {pkg: go.opentelemetry.io/otel/sdk, desc: the engine uses only OpenTelemetry's API}
+            - {pkg: go.opentelemetry.io/otel/exporters, desc: the engine uses only OpenTelemetry's API}
+        store:
+          files: ["**/redisstore/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/gateway/gateway/reconcile, desc: the store holds no rules}
+            - {pkg: github.com/gateway/gateway/handlers, desc: the store knows no HTTP server}
+            - {pkg: github.com/gateway/gateway/internal/upstream, desc: the store knows no vendor}
+        handlers:
+          files: ["**/handlers/**/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/redis, desc: handlers know no Redis}
+            - {pkg: github.com/gateway/gateway/redisstore, desc: handlers know no Redis}
+            - {pkg: github.com/hibiken/asynq, desc: handlers know no job queue}
+        upstreams:
+          files: ["**/internal/upstream/**/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/gateway/gateway/reconcile, desc: an upstream knows only the vocabulary}
+            - {pkg: github.com/gateway/gateway/redisstore, desc: an upstream knows only the vocabulary}
+            - {pkg: github.com/gateway/gateway/handlers, desc: an upstream knows only the vocabulary}
+        sandbox:
+          files: ["**/internal/sandbox/**/*.go"]
+          list-mode: lax
+          allow: [github.com/gateway/gateway/internal/sandbox]
+          deny:
+            - {pkg: github.com/gateway/gateway, desc: the sandbox must be able to disagree with the gateway}
+
+formatters:
+  enable: [gofmt]
