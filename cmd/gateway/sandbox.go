@@ -1,0 +1,95 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/gateway/gateway/internal/sandbox"
+)
+
+// sandboxCmd serves the simulated upstreams.
+type sandboxCmd struct {
+	Listen        string          `default:"127.0.0.1:8090" help:"Address to serve on."`
+	Seed          uint64          `default:"1" help:"Decides each task's id, duration and faults."`
+	APIKey        string          `name:"api-key" help:"The key that every vendor accepts. A fixed, public one if unset."`
+	WebhookSecret string          `help:"Signs webhooks. A fixed, public one if unset."`
+	MinDuration   time.Duration   `default:"1s" help:"The shortest task."`
+	MaxDuration   time.Duration   `default:"3s" help:"The longest task."`
+	Retention     time.Duration   `help:"How long results can be read. Each vendor's own window if unset."`
+	PlanLimit     int             `help:"Tasks that run at once, for each vendor. No limit if unset."`
+	RateLimit     int             `help:"Calls a second, for each vendor. No limit if unset."`
+	Credits       float64         `help:"Opening balance, for each vendor. Never runs out if unset."`
+	ResultSize    int             `help:"Pad the text of each result to this many bytes."`
+	RetryGaps     []time.Duration `help:"Waits between webhook attempts, such as 1s,5s. Each vendor's own if unset."`
+
+	Faults sandbox.Faults `embed:"" group:"Faults"`
+}
+
+// Run serves until ctx ends.
+func (c *sandboxCmd) Run(ctx context.Context) error {
+	opts := c.options()
+	if err := opts.Validate(); err != nil {
+		return err
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", c.Listen)
+	if err != nil {
+		return fmt.Errorf("start the sandbox: %w", err)
+	}
+	upstreams := sandbox.New(opts)
+	defer upstreams.Close()
+	fmt.Printf(sandboxGreeting, sandboxURL(listener.Addr()), opts.APIKey, opts.WebhookSecret)
+
+	server := &http.Server{Handler: upstreams, ReadHeaderTimeout: 10 * time.Second}
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return fmt.Errorf("serve the sandbox: %w", err)
+	}
+	return nil
+}
+
+func (c *sandboxCmd) options() sandbox.Options {
+	return sandbox.Options{
+		Seed:          c.Seed,
+		APIKey:        cmp.Or(c.APIKey, sandbox.DefaultAPIKey),
+		WebhookSecret: cmp.Or(c.WebhookSecret, sandbox.DefaultWebhookSecret),
+		MinDuration:   c.MinDuration,
+		MaxDuration:   c.MaxDuration,
+		Retention:     c.Retention,
+		PlanLimit:     c.PlanLimit,
+		RateLimit:     c.RateLimit,
+		Credits:       c.Credits,
+		ResultSize:    c.ResultSize,
+		RetryGaps:     c.RetryGaps,
+		Faults:        c.Faults,
+	}
+}
+
+// sandboxURL is where a client on this machine reaches addr.
+func sandboxURL(addr net.Addr) string {
+	if tcp, ok := addr.(*net.TCPAddr); ok && tcp.IP.IsUnspecified() {
+		return fmt.Sprintf("http://127.0.0.1:%d", tcp.Port)
+	}
+	return "http://" + addr.String()
+}
+
+// sandboxGreeting is valid YAML as a whole, so that it can be redirected to a file.
+const sandboxGreeting = `# Sandbox listening on %[1]s
+# Faults: %[1]s/sandbox/faults  Ledger: %[1]s/sandbox/ledger
+# Save this as gateway.yaml and run: gateway serve
+public_url: http://127.0.0.1:8080
+upstreams:
+  querying:
+    profile: querying
+    base_url: %[1]s/querying
+    api_key: %[2]q
+  cloro:
+    profile: cloro
+    base_url: %[1]s/cloro
+    api_key: %[2]q
+    webhook_secrets: [%[3]q]
+`

@@ -1,0 +1,233 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gateway/gateway/internal/sandbox/dice"
+)
+
+const maxBody = 10 << 20
+
+// terms are the facts about a vendor that the shared machinery acts on.
+type terms struct {
+	name       string
+	authPrefix string // what precedes the key in the Authorization header
+	statuses   statuses
+	price      float64 // credits for one task
+
+	retention       time.Duration // zero keeps results for ever
+	keptFromSubmit  bool          // retention counts from creation, not completion
+	keysExpire      bool          // an idempotency key comes free with its task
+	refusesOverPlan bool          // rather than queueing
+
+	retryGaps []time.Duration
+}
+
+// vendor is the wire format of one upstream.
+type vendor interface {
+	// result is the output of a job, in the bytes that go on the wire.
+	result(*job) []byte
+	refusal(*refusal) reply
+}
+
+// account is the sandbox's one customer at one vendor: its jobs, limits and counters.
+type account struct {
+	terms
+	sandbox *Sandbox
+	vendor  vendor
+	dice    dice.Dice
+
+	mu        sync.Mutex
+	jobs      []*job
+	byID      map[string]*job
+	byKey     map[string]*job
+	line      [maxPriority + 1][]*job // waiting for a slot, by priority
+	busy      int                     // slots in use
+	busySince time.Time               // when busy last changed
+	totals    Totals
+	held      float64 // credits, for open jobs
+	spent     float64
+	calls     int
+	second    time.Time // the rate limit's current window
+	inSecond  int
+}
+
+// open mounts an empty account. The caller adds its routes.
+func (s *Sandbox) open(v vendor, t terms) *account {
+	if s.opts.Retention > 0 {
+		t.retention = s.opts.Retention
+	}
+	if s.opts.RetryGaps != nil {
+		t.retryGaps = s.opts.RetryGaps
+	}
+	a := &account{
+		terms: t, sandbox: s, vendor: v, dice: dice.Dice(s.opts.Seed).For(t.name),
+		byID: map[string]*job{}, byKey: map[string]*job{},
+	}
+	s.accounts = append(s.accounts, a)
+	s.mux.HandleFunc("/"+t.name+"/", func(w http.ResponseWriter, r *http.Request) {
+		v.refusal(refuse(notFound, "no route for %s %s", r.Method, r.URL.Path)).write(w)
+	})
+	return a
+}
+
+// call is one request to a vendor.
+type call struct {
+	*http.Request
+	body    []byte
+	started *job // set by a submit that was accepted
+}
+
+// An endpoint runs with its account locked. An error that is no refusal means a bad request.
+type endpoint func(*call) (reply, error)
+
+// callKind says which counters and faults apply to an endpoint.
+type callKind int
+
+const (
+	otherCall callKind = iota
+	submitCall
+	pollCall
+)
+
+// route serves "METHOD /path" under the vendor's mount.
+func (a *account) route(kind callKind, pattern string, serve endpoint) {
+	pattern = strings.Replace(pattern, " /", " /"+a.name+"/", 1)
+	a.sandbox.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
+		if err != nil {
+			a.vendor.refusal(refuse(invalid, "read the body: %v", err)).write(w)
+			return
+		}
+		c := &call{Request: r, body: body}
+		answer := a.answer(kind, c, serve)
+		if j := c.started; j != nil {
+			if j.early {
+				a.endEarly(j)
+			}
+			if j.losesReply {
+				panic(http.ErrAbortHandler)
+			}
+		}
+		answer.write(w)
+	})
+}
+
+func (a *account) answer(kind callKind, c *call, serve endpoint) reply {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.calls++
+	switch kind {
+	case submitCall:
+		a.totals.Submits++
+		if a.dice.For("lose request").Nth(a.totals.Submits).Hits(a.faults().LoseRequests) {
+			a.totals.LostRequests++
+			panic(http.ErrAbortHandler)
+		}
+	case pollCall:
+		a.totals.Polls++
+	case otherCall:
+	}
+
+	var answer reply
+	err := a.admit(c)
+	if err == nil {
+		answer, err = serve(c)
+	}
+	if err != nil {
+		answer = a.explain(err)
+	}
+	return answer.with("X-Request-Id", fmt.Sprintf("req-%s-%d", a.name, a.calls))
+}
+
+// admit checks the key and the rate limit.
+func (a *account) admit(c *call) error {
+	key, found := strings.CutPrefix(c.Header.Get("Authorization"), a.authPrefix)
+	if !found || key == "" {
+		return refuse(missingKey, "no API key in the Authorization header")
+	}
+	if key != a.sandbox.opts.APIKey || a.faults().RevokedKey {
+		return refuse(wrongKey, "the API key is invalid or revoked")
+	}
+
+	now := time.Now()
+	if second := now.Truncate(time.Second); !second.Equal(a.second) {
+		a.second, a.inSecond = second, 0
+	}
+	a.inSecond++
+	if limit := a.sandbox.opts.RateLimit; limit > 0 && a.inSecond > limit {
+		return &refusal{cause: rateLimited, message: "too many requests", wait: a.second.Add(time.Second).Sub(now)}
+	}
+	return nil
+}
+
+func (a *account) explain(err error) reply {
+	if page, is := errors.AsType[errorPage](err); is {
+		return page.reply()
+	}
+	r, is := errors.AsType[*refusal](err)
+	if !is {
+		r = refuse(invalid, "%v", err)
+	}
+	switch r.cause {
+	case missingKey, wrongKey, noCredits, planFull, rateLimited:
+		a.totals.Refused++
+	case keyReused:
+		a.totals.Duplicates++
+	case invalid, notFound, unavailable:
+	}
+	return a.vendor.refusal(r)
+}
+
+func (a *account) faults() *Faults { return a.sandbox.faults.Load() }
+
+// poll counts a read of j, which is nil for an unknown id, and applies the faults of reading.
+func (a *account) poll(j *job) error {
+	if j == nil {
+		return refuse(notFound, "no such task")
+	}
+	j.polls++
+	luck := j.dice.For("read").Nth(j.polls)
+	switch {
+	case j.polls <= j.steer.ReadErrors, luck.For("503").Hits(a.faults().ReadErrors):
+		return &refusal{cause: unavailable, message: "try again shortly", wait: time.Second}
+	case !luck.For("page").Hits(a.faults().ErrorPages):
+		return nil
+	case luck.For("page status").Hits(0.5):
+		return errorPage(http.StatusOK)
+	default:
+		return errorPage(http.StatusBadGateway)
+	}
+}
+
+// read is a poll that cannot tell a job past its retention from one that never existed.
+func (a *account) read(j *job) error {
+	if err := a.poll(j); err != nil {
+		return err
+	}
+	if j.expired() {
+		return refuse(notFound, "no such task")
+	}
+	return nil
+}
+
+// balance is the credit that open jobs have not claimed.
+func (a *account) balance() float64 {
+	if a.faults().OutOfCredits {
+		return 0
+	}
+	return a.allowance() - a.spent - a.held
+}
+
+func (a *account) allowance() float64 {
+	if credits := a.sandbox.opts.Credits; credits > 0 {
+		return credits
+	}
+	return 1e12
+}

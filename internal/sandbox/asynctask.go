@@ -1,0 +1,62 @@
+package sandbox
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// What querying.ai and cloro have in common: the request, the statuses and the task object.
+
+var (
+	asyncTaskStatuses = statuses{queued: "QUEUED", running: "PROCESSING", succeeded: "COMPLETED", failed: "FAILED"}
+	// cloro documents these. querying.ai gives only their sum, about 30 minutes.
+	asyncTaskRetryGaps = []time.Duration{2 * time.Minute, 4 * time.Minute, 8 * time.Minute, 16 * time.Minute}
+)
+
+type asyncTaskRequest struct {
+	TaskType       string          `json:"taskType"`
+	Payload        json.RawMessage `json:"payload"`
+	Priority       *int            `json:"priority"`
+	IdempotencyKey string          `json:"idempotencyKey"`
+	Webhook        struct {
+		URL string `json:"url"`
+	} `json:"webhook"`
+}
+
+func (r asyncTaskRequest) order() (order, error) {
+	if r.TaskType == "" {
+		return order{}, errors.New("taskType is required")
+	}
+	if r.Payload == nil {
+		return order{}, errors.New("payload is required")
+	}
+	var payload modelInput
+	if err := json.Unmarshal(r.Payload, &payload); err != nil {
+		return order{}, fmt.Errorf("payload: %w", err)
+	}
+	o := payload.order()
+	if o.prompt == "" {
+		return order{}, errors.New("payload.prompt or payload.query is required")
+	}
+	o.kind, o.key, o.callback, o.priority = r.TaskType, r.IdempotencyKey, r.Webhook.URL, 1
+	if r.Priority != nil {
+		o.priority = *r.Priority
+	}
+	return o, nil
+}
+
+func asyncTask(j *job, p phase) object {
+	return object{
+		"id": j.id, "taskType": j.kind, "status": j.status(p),
+		"priority": j.priority, "createdAt": timestamp(j.created),
+	}
+}
+
+func asyncTaskResult(j *job) []byte {
+	return encode(object{
+		"text":    j.text(),
+		"sources": []object{{"position": 1, "url": "https://example.org/", "label": "Example"}},
+	})
+}

@@ -1,0 +1,101 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"time"
+)
+
+// Faults says what goes wrong. Numbers are shares from 0 to 1. The help tags describe each
+// field, here and as a flag of `gateway sandbox`.
+type Faults struct {
+	FailTasks    float64 `json:"fail_tasks" help:"Share of tasks that fail."`
+	RequeueTasks float64 `json:"requeue_tasks" help:"Share of tasks that go back to the queue half-way."`
+
+	DropWebhooks        float64  `json:"drop_webhooks" help:"Share of tasks whose webhook is never sent."`
+	RepeatWebhooks      float64  `json:"repeat_webhooks" help:"Share of webhooks sent twice at once."`
+	DelayWebhooks       float64  `json:"delay_webhooks" help:"Share of webhooks sent late."`
+	WebhookDelay        Duration `json:"webhook_delay" help:"The longest such delay; the shortest is half of it. 10s if unset."`
+	ReorderWebhooks     float64  `json:"reorder_webhooks" help:"Share of webhooks followed by an older one that says the task is running."`
+	EarlyWebhooks       float64  `json:"early_webhooks" help:"Share of tasks that end at once and send their webhook before the submit's reply."`
+	OddWebhooks         float64  `json:"odd_webhooks" help:"Share of webhooks with an undocumented body."`
+	UnreachableWebhooks bool     `json:"unreachable_webhooks" help:"No webhook attempt arrives. Retries go on as usual."`
+
+	LoseReplies  float64 `json:"lose_replies" help:"Share of accepted submits whose connection closes instead of replying."`
+	LoseRequests float64 `json:"lose_requests" help:"Share of submits whose connection closes before anything is done."`
+	ReadErrors   float64 `json:"read_errors" help:"Share of reads answered with the vendor's 503."`
+	ErrorPages   float64 `json:"error_pages" help:"Share of reads answered with a proxy's HTML page, as 502 or 200."`
+
+	RevokedKey         bool `json:"revoked_key" help:"Every call is refused as not authenticated."`
+	OutOfCredits       bool `json:"out_of_credits" help:"Every submit is refused for lack of credit."`
+	AnonymousConflicts bool `json:"anonymous_conflicts" help:"cloro's 409 for a reused key does not name the task."`
+	NoKeyLookup        bool `json:"no_key_lookup" help:"cloro does not find a task by its idempotency key."`
+}
+
+// Validate reports a value that is out of range.
+func (f Faults) Validate() error {
+	shares := map[string]float64{
+		"fail_tasks": f.FailTasks, "requeue_tasks": f.RequeueTasks,
+		"drop_webhooks": f.DropWebhooks, "repeat_webhooks": f.RepeatWebhooks,
+		"delay_webhooks": f.DelayWebhooks, "reorder_webhooks": f.ReorderWebhooks,
+		"early_webhooks": f.EarlyWebhooks, "odd_webhooks": f.OddWebhooks,
+		"lose_replies": f.LoseReplies, "lose_requests": f.LoseRequests,
+		"read_errors": f.ReadErrors, "error_pages": f.ErrorPages,
+	}
+	for _, name := range slices.Sorted(maps.Keys(shares)) {
+		if share := shares[name]; !(share >= 0 && share <= 1) {
+			return fmt.Errorf("%s is %v: want a share from 0 to 1", name, share)
+		}
+	}
+	return nil
+}
+
+// Faults returns the faults in force.
+func (s *Sandbox) Faults() Faults { return *s.faults.Load() }
+
+// SetFaults replaces all faults. Webhook faults also reach tasks that are already under way.
+func (s *Sandbox) SetFaults(f Faults) { s.faults.Store(&f) }
+
+func (s *Sandbox) getFaults(w http.ResponseWriter, _ *http.Request) {
+	ok(s.Faults()).write(w)
+}
+
+func (s *Sandbox) putFaults(w http.ResponseWriter, r *http.Request) {
+	var f Faults
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
+	if err == nil {
+		err = decodeStrictly(body, &f)
+	}
+	if err == nil {
+		err = f.Validate()
+	}
+	if err != nil {
+		reply{status: http.StatusBadRequest, body: object{"error": err.Error()}}.write(w)
+		return
+	}
+	s.SetFaults(f)
+	ok(f).write(w)
+}
+
+// Duration is a time.Duration that is written as text, such as "90s" or "30h".
+type Duration time.Duration
+
+// MarshalText implements encoding.TextMarshaler.
+func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (d *Duration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(string(text))
+	if err != nil {
+		return err
+	}
+	if parsed < 0 {
+		return errors.New("a duration cannot be negative")
+	}
+	*d = Duration(parsed)
+	return nil
+}

@@ -1,0 +1,147 @@
+package sandbox
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/gateway/gateway/internal/sandbox/dice"
+)
+
+type phase int
+
+const (
+	queued phase = iota
+	running
+	succeeded
+	failed
+	cancelled
+)
+
+// statuses are a vendor's words for the phases.
+type statuses [cancelled + 1]string
+
+const (
+	maxPriority = 10
+	// failureReason is why every failed job failed.
+	failureReason = "the engine gave no answer"
+)
+
+// order is a submit, in the terms that all vendors share.
+type order struct {
+	prompt   string
+	kind     string // task type, model or endpoint
+	key      string
+	priority int
+	callback string
+	steer    steering
+}
+
+// job is one run. Its phase follows from the clock, so only its end needs a timer.
+type job struct {
+	order
+	terms *terms
+	id    string
+	dice  dice.Dice
+
+	// Its fate, fixed at the submit.
+	queueTime, runTime time.Duration
+	resultSize         int
+	retention          time.Duration
+	fails, requeues    bool
+	early, losesReply  bool
+
+	created   time.Time
+	admitted  time.Time // when it got a slot
+	finished  time.Time
+	outcome   phase
+	polls     int
+	webhooks  Webhooks
+	delivered time.Time // when a webhook was first acknowledged
+}
+
+func (a *account) newJob(o order) *job {
+	opts, faults := &a.sandbox.opts, a.faults()
+	j := &job{order: o, terms: &a.terms, dice: a.dice.Nth(len(a.jobs)), created: time.Now()}
+	j.id = uuid(j.dice)
+	j.resultSize = cmp.Or(o.steer.ResultSize, opts.ResultSize)
+	j.retention = cmp.Or(time.Duration(o.steer.Retention), a.retention)
+	j.fails = j.meets("fail", o.steer.Fail, faults.FailTasks)
+	j.requeues = j.meets("requeue", o.steer.Requeue, faults.RequeueTasks)
+	j.losesReply = j.meets("lose reply", o.steer.LoseReply, faults.LoseReplies)
+
+	spread := float64(opts.MaxDuration - opts.MinDuration)
+	duration := opts.MinDuration + time.Duration(spread*j.dice.For("duration").Fraction())
+	earlyShare := faults.EarlyWebhooks
+	if o.steer.Duration != nil {
+		duration = time.Duration(*o.steer.Duration)
+	}
+	if o.steer.Duration != nil || o.steer.Queued > 0 {
+		earlyShare = 0 // Chance must not cut short a time that was asked for.
+	}
+	j.early = o.callback != "" && j.meets("early", o.steer.EarlyWebhook, earlyShare)
+
+	pickup := min(duration/5, time.Second)
+	j.queueTime, j.runTime = time.Duration(o.steer.Queued)+pickup, duration-pickup
+	return j
+}
+
+// meets decides whether a fault strikes this job: as steered, or else by the seed.
+func (j *job) meets(fault string, steered *bool, share float64) bool {
+	if steered != nil {
+		return *steered
+	}
+	return j.dice.For(fault).Hits(share)
+}
+
+func (j *job) done() bool { return !j.finished.IsZero() }
+
+func (j *job) phase() phase {
+	if j.done() {
+		return j.outcome
+	}
+	if j.admitted.IsZero() {
+		return queued
+	}
+	ran := time.Since(j.admitted) - j.queueTime
+	if ran <= 0 || j.requeues && ran >= j.runTime/3 && ran < j.runTime*2/3 {
+		return queued
+	}
+	return running
+}
+
+// status is the word that the vendor shows for this job in the given phase.
+func (j *job) status(p phase) string {
+	switch {
+	case p == running && j.steer.RunningStatus != "":
+		return j.steer.RunningStatus
+	case (p == succeeded || p == failed) && j.steer.Status != "":
+		return j.steer.Status
+	}
+	return j.terms.statuses[p]
+}
+
+func (j *job) hasOutput(p phase) bool { return p == succeeded || p == failed && j.steer.Partial }
+
+func (j *job) expired() bool {
+	from := j.finished
+	if j.terms.keptFromSubmit {
+		from = j.created
+	}
+	return j.retention > 0 && !from.IsZero() && time.Since(from) >= j.retention
+}
+
+// text is the job's answer. It is made when needed, so that large results take no memory.
+// The markup and the accent show up a reader that decodes and encodes it again.
+func (j *job) text() string {
+	const filler = " lorem ipsum"
+	text := fmt.Sprintf("<b>Réponse</b> %08x to: %s", uint64(j.dice)>>32, j.prompt)
+	missing := max(0, j.resultSize-len(text))
+	return text + strings.Repeat(filler, missing/len(filler)+1)[:missing]
+}
+
+func uuid(d dice.Dice) string {
+	h := fmt.Sprintf("%016x%016x", uint64(d.For("id")), uint64(d.For("id, second half")))
+	return h[:8] + "-" + h[8:12] + "-4" + h[13:16] + "-a" + h[17:20] + "-" + h[20:]
+}

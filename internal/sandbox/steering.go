@@ -1,0 +1,61 @@
+package sandbox
+
+import (
+	"cmp"
+	"fmt"
+)
+
+const maxResultSize = 256 << 20
+
+// steering is the `sandbox` member of an input. It decides that one task's fate, over the seed.
+type steering struct {
+	Duration  *Duration `json:"duration"`
+	Queued    Duration  `json:"queued"`
+	Retention Duration  `json:"retention"`
+	Requeue   *bool     `json:"requeue"`
+
+	Fail          *bool  `json:"fail"`
+	Partial       bool   `json:"partial"`
+	Status        string `json:"status"`
+	RunningStatus string `json:"running_status"`
+	ErrorShape    string `json:"error_shape"`
+	ResultSize    int    `json:"result_size"`
+
+	LoseReply    *bool `json:"lose_reply"`
+	ReadErrors   int   `json:"read_errors"`
+	ResultErrors int   `json:"result_errors"`
+
+	DropWebhook    *bool     `json:"drop_webhook"`
+	RepeatWebhook  *bool     `json:"repeat_webhook"`
+	ReorderWebhook *bool     `json:"reorder_webhook"`
+	EarlyWebhook   *bool     `json:"early_webhook"`
+	OddWebhook     *bool     `json:"odd_webhook"`
+	WebhookDelay   *Duration `json:"webhook_delay"`
+	GzipWebhook    bool      `json:"gzip_webhook"`
+}
+
+// UnmarshalJSON refuses unknown members, so that a misspelt one cannot leave a test testing nothing.
+func (s *steering) UnmarshalJSON(data []byte) error {
+	type plain steering
+	if err := decodeStrictly(data, (*plain)(s)); err != nil {
+		return fmt.Errorf("sandbox: %w", err)
+	}
+	if s.ErrorShape != "" && s.ErrorShape != "string" && s.ErrorShape != "object" {
+		return fmt.Errorf("sandbox: error_shape is %q: want string or object", s.ErrorShape)
+	}
+	if s.ResultSize < 0 || s.ResultSize > maxResultSize {
+		return fmt.Errorf("sandbox: result_size is %d: want 0 to %d", s.ResultSize, maxResultSize)
+	}
+	return nil
+}
+
+// modelInput is what the sandbox reads of an input whose other members are the model's business.
+type modelInput struct {
+	Prompt  string   `json:"prompt"`
+	Query   string   `json:"query"`
+	Sandbox steering `json:"sandbox"`
+}
+
+func (in modelInput) order() order {
+	return order{prompt: cmp.Or(in.Prompt, in.Query), steer: in.Sandbox}
+}
