@@ -40,16 +40,23 @@ func (f *File) Line(path string) int {
 // Has reports whether the file has the path.
 func (f *File) Has(path string) bool { return f.lines[path] != 0 }
 
+// Position returns "file:line" for the path.
+func (f *File) Position(path string) string { return f.position(f.Line(path)) }
+
+func (f *File) position(line int) string {
+	if line == 0 {
+		return f.name
+	}
+	return fmt.Sprintf("%s:%d", f.name, line)
+}
+
 // Errorf returns an error of the form "file:line: path: message".
 func (f *File) Errorf(path, format string, args ...any) error {
 	return f.errorAt(f.Line(path), path, fmt.Errorf(format, args...))
 }
 
 func (f *File) errorAt(line int, path string, err error) error {
-	where := f.name
-	if line > 0 {
-		where += fmt.Sprintf(":%d", line)
-	}
+	where := f.position(line)
 	if path != "" {
 		where += ": " + path
 	}

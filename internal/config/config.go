@@ -1,0 +1,42 @@
+// Package config reads the gateway's settings from flags, the environment and
+// a YAML file, in that order of precedence. docs/configuration.md describes
+// them. No error of this package holds a secret.
+package config
+
+import (
+	"log/slog"
+	"time"
+)
+
+// Config is a complete and valid configuration.
+type Config struct {
+	// PublicURL may have a path, and has no trailing slash. Empty means poll only.
+	PublicURL              string
+	HooksListen, APIListen string
+	APITokens              []string
+
+	// Redis is empty for the embedded store, which lives in DataDir.
+	Redis         string
+	RedisReplicas int
+	DataDir       string
+	Keep          time.Duration
+
+	LogLevel slog.Level
+	// LogFormat is "text" or "json".
+	LogFormat string
+	JaegerURL string
+
+	Limits Limits
+	// Upstreams and Subscribers are sorted by name.
+	Upstreams   []Upstream
+	Subscribers []Subscriber
+}
+
+// Limits bound what one request or reply may cost.
+type Limits struct {
+	WebhookSize, ReplySize, InputSize, RequestSize int64
+	// BodyMemory is shared by all the bodies that are being read at once.
+	BodyMemory                 int64
+	Nesting, Labels            int
+	HeaderTimeout, BodyTimeout time.Duration
+}

@@ -1,0 +1,78 @@
+package config
+
+import (
+	"encoding/base64"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gateway/gateway/internal/task"
+)
+
+// Subscriber is an application to which events are delivered.
+type Subscriber struct {
+	Name, URL string
+	// Secrets are Standard Webhooks secrets: whsec_ and base64.
+	Secrets []string
+	// Retry holds the wait after each failed attempt.
+	Retry   []time.Duration
+	Timeout time.Duration
+	// Upstreams, Types and Labels select events. Empty selects all.
+	Upstreams []string
+	Types     []string
+	Labels    map[string]string
+}
+
+func (r *reader) subscribers() (subscribers []Subscriber) {
+	for _, name := range slices.Sorted(maps.Keys(r.doc.Subscribers)) {
+		r.name("subscribers", name)
+		subscribers = append(subscribers, r.subscriber(name, r.doc.Subscribers[name]))
+	}
+	return subscribers
+}
+
+func (r *reader) subscriber(name string, s subscriberSection) Subscriber {
+	at := "subscribers." + name + "."
+	r.httpURL(at+"url", s.URL)
+	sub := Subscriber{
+		Name: name, URL: s.URL, Secrets: r.signingSecrets(at+"secrets", s.Secrets),
+		Retry: defaultRetry(), Timeout: defaultTimeout, Labels: s.Labels,
+	}
+	if s.Retry != nil {
+		sub.Retry = make([]time.Duration, len(s.Retry))
+		for i, wait := range s.Retry {
+			sub.Retry[i] = r.positive(member(at+"retry", i), wait)
+		}
+	}
+	if s.Timeout != nil {
+		sub.Timeout = r.positive(at+"timeout", *s.Timeout)
+	}
+	upstreams := slices.Sorted(maps.Keys(r.doc.Upstreams))
+	for i, upstream := range s.Upstreams {
+		sub.Upstreams = append(sub.Upstreams, r.oneOf(member(at+"upstreams", i), upstream, upstreams...))
+	}
+	var types []string
+	for _, state := range task.EventStates {
+		types = append(types, task.EventType(state))
+	}
+	for i, eventType := range s.Types {
+		sub.Types = append(sub.Types, r.oneOf(member(at+"types", i), eventType, types...))
+	}
+	return sub
+}
+
+func (r *reader) signingSecrets(path string, values []string) []string {
+	const fix = "`echo whsec_$(openssl rand -base64 32)` makes one"
+	for i, value := range values {
+		encoded, prefixed := strings.CutPrefix(value, "whsec_")
+		if key, err := base64.StdEncoding.DecodeString(encoded); value != "" && (!prefixed || err != nil || len(key) < 16) {
+			r.fail(member(path, i), "expected whsec_ and at least 16 bytes in base64; %s", fix)
+		}
+	}
+	secrets := r.secrets(path, values)
+	if len(secrets) == 0 {
+		r.fail(path, "a secret is required, to sign deliveries; %s", fix)
+	}
+	return secrets
+}

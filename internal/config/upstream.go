@@ -1,0 +1,138 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gateway/gateway/internal/task"
+	"github.com/gateway/gateway/internal/yamlfile"
+)
+
+// Upstream is one account at a vendor. Which credentials it needs is for its
+// profile to say.
+type Upstream struct {
+	Name string
+	// Profile is a built-in name or the path of a file.
+	Profile string
+	// BaseURL has no trailing slash. Empty means the profile's.
+	BaseURL string
+	Params  map[string]string
+
+	APIKey, ClientID, ClientSecret string
+	WebhookToken                   string
+	WebhookSecrets                 []string
+
+	// MaxInFlight is zero for no limit.
+	MaxInFlight int
+	Workers     int
+
+	tuning tuning
+	file   *yamlfile.File
+}
+
+// Tune returns a profile's traits with this upstream's settings applied.
+func (u Upstream) Tune(traits task.Traits) task.Traits {
+	if u.tuning.Rate != nil {
+		traits.Rate = task.Rate(*u.tuning.Rate)
+	}
+	set := func(trait *time.Duration, setting *yamlfile.Duration) {
+		if setting != nil {
+			*trait = time.Duration(*setting)
+		}
+	}
+	set(&traits.RequestTimeout, u.tuning.RequestTimeout)
+	set(&traits.Window, u.tuning.Window)
+	set(&traits.GiveUpAfter, u.tuning.GiveUpAfter)
+	set(&traits.PollFirst, u.tuning.Poll.First)
+	set(&traits.PollMax, u.tuning.Poll.Max)
+	return traits
+}
+
+var leadingSetting = regexp.MustCompile(`^\w+(\.\w+)*`)
+
+// Wrap says where in the file an error about the upstream belongs: at the
+// setting with whose name its text begins, or else at the upstream.
+func (u Upstream) Wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	path := "upstreams." + u.Name
+	if u.file == nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return fmt.Errorf("%s: %s: %w", u.file.Position(path+"."+leadingSetting.FindString(err.Error())), path, err)
+}
+
+func (r *reader) upstreams() (upstreams []Upstream) {
+	if len(r.doc.Upstreams) == 0 {
+		r.fail("upstreams", "none is configured; add one, such as `upstreams: {answers: {profile: querying, api_key: ${QUERYING_API_KEY}}}`")
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.doc.Upstreams)) {
+		r.name("upstreams", name)
+		upstreams = append(upstreams, r.upstream(name, r.doc.Upstreams[name]))
+	}
+	return upstreams
+}
+
+func (r *reader) upstream(name string, s upstreamSection) Upstream {
+	at := "upstreams." + name + "."
+	u := Upstream{
+		Name:           name,
+		Profile:        r.profile(at+"profile", s.Profile),
+		BaseURL:        r.baseURL(at+"base_url", s.BaseURL),
+		Params:         s.Params,
+		APIKey:         r.secret(at+"api_key", s.APIKey),
+		ClientID:       r.secret(at+"client_id", s.ClientID),
+		ClientSecret:   r.secret(at+"client_secret", s.ClientSecret),
+		WebhookToken:   r.webhookToken(at+"webhook_token", s.WebhookToken),
+		WebhookSecrets: r.secrets(at+"webhook_secrets", s.WebhookSecrets),
+		MaxInFlight:    r.atLeast(at+"max_in_flight", s.MaxInFlight, 0),
+		Workers:        defaultWorkers,
+		tuning:         s.Tuning,
+		file:           r.origin.file,
+	}
+	if s.Workers != nil {
+		u.Workers = r.atLeast(at+"workers", *s.Workers, 1)
+	}
+	positive := func(key string, d *yamlfile.Duration) {
+		if d != nil {
+			r.positive(at+key, *d)
+		}
+	}
+	poll := s.Tuning.Poll
+	positive("request_timeout", s.Tuning.RequestTimeout)
+	positive("give_up_after", s.Tuning.GiveUpAfter)
+	positive("poll.first", poll.First)
+	positive("poll.max", poll.Max)
+	return u
+}
+
+func (r *reader) profile(path, value string) string {
+	switch ext := strings.ToLower(filepath.Ext(value)); {
+	case value == "":
+		r.fail(path, "is required; name a built-in profile, such as querying, or a profile file")
+		return ""
+	case strings.ContainsAny(value, `/\`) || ext == ".yaml" || ext == ".yml":
+		return r.besideFile(value)
+	default:
+		return strings.ToLower(value)
+	}
+}
+
+var validWebhookToken = regexp.MustCompile(`^[A-Za-z0-9._~-]{16,}$`)
+
+func (r *reader) webhookToken(path, token string) string {
+	switch {
+	case token == "":
+	case !validWebhookToken.MatchString(token):
+		r.fail(path, "is part of a URL, and needs at least 16 letters, digits or any of - . _ ~; `openssl rand -hex 24` makes one")
+	case strings.HasPrefix(token, task.CallbackPrefix):
+		r.fail(path, "must not begin with %s, which marks a task's own URL", task.CallbackPrefix)
+	}
+	return token
+}
