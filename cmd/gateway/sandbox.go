@@ -14,18 +14,19 @@ import (
 
 // sandboxCmd serves the simulated upstreams.
 type sandboxCmd struct {
-	Listen        string          `default:"127.0.0.1:8090" help:"Address to serve on."`
-	Seed          uint64          `default:"1" help:"Decides each task's id, duration and faults."`
-	APIKey        string          `name:"api-key" help:"The key that every vendor accepts. A fixed, public one if unset."`
-	WebhookSecret string          `help:"Signs webhooks. A fixed, public one if unset."`
-	MinDuration   time.Duration   `default:"1s" help:"The shortest task."`
-	MaxDuration   time.Duration   `default:"3s" help:"The longest task."`
-	Retention     time.Duration   `help:"How long results can be read. Each vendor's own window if unset."`
-	PlanLimit     int             `help:"Tasks that run at once, for each vendor. No limit if unset."`
-	RateLimit     int             `help:"Calls a second, for each vendor. No limit if unset."`
-	Credits       float64         `help:"Opening balance, for each vendor. Never runs out if unset."`
-	ResultSize    int             `help:"Pad the text of each result to this many bytes."`
-	RetryGaps     []time.Duration `help:"Waits between webhook attempts, such as 1s,5s. Each vendor's own if unset."`
+	Listen            string          `default:"127.0.0.1:8090" help:"Address to serve on."`
+	Seed              uint64          `default:"1" help:"Decides each task's id, duration and faults."`
+	APIKey            string          `name:"api-key" help:"The key that every vendor accepts. A fixed, public one if unset."`
+	WebhookSecret     string          `help:"Signs webhooks. A fixed, public one if unset."`
+	AccountWebhookURL string          `name:"account-webhook-url" help:"Gets the webhooks of openai-responses, which takes no URL with a task."`
+	MinDuration       time.Duration   `default:"1s" help:"The shortest task."`
+	MaxDuration       time.Duration   `default:"3s" help:"The longest task."`
+	Retention         time.Duration   `help:"How long results can be read. Each vendor's own window if unset."`
+	PlanLimit         int             `help:"Tasks that run at once, for each vendor. No limit if unset."`
+	RateLimit         int             `help:"Calls a second, for each vendor. No limit if unset."`
+	Credits           float64         `help:"Opening balance, for each vendor. Never runs out if unset."`
+	ResultSize        int             `help:"Pad the text of each result to this many bytes."`
+	RetryGaps         []time.Duration `help:"Waits between webhook attempts, such as 1s,5s. Each vendor's own if unset."`
 
 	Faults sandbox.Faults `embed:"" group:"Faults"`
 }
@@ -54,18 +55,19 @@ func (c *sandboxCmd) Run(ctx context.Context) error {
 
 func (c *sandboxCmd) options() sandbox.Options {
 	return sandbox.Options{
-		Seed:          c.Seed,
-		APIKey:        cmp.Or(c.APIKey, sandbox.DefaultAPIKey),
-		WebhookSecret: cmp.Or(c.WebhookSecret, sandbox.DefaultWebhookSecret),
-		MinDuration:   c.MinDuration,
-		MaxDuration:   c.MaxDuration,
-		Retention:     c.Retention,
-		PlanLimit:     c.PlanLimit,
-		RateLimit:     c.RateLimit,
-		Credits:       c.Credits,
-		ResultSize:    c.ResultSize,
-		RetryGaps:     c.RetryGaps,
-		Faults:        c.Faults,
+		Seed:              c.Seed,
+		APIKey:            cmp.Or(c.APIKey, sandbox.DefaultAPIKey),
+		WebhookSecret:     cmp.Or(c.WebhookSecret, sandbox.DefaultWebhookSecret),
+		AccountWebhookURL: c.AccountWebhookURL,
+		MinDuration:       c.MinDuration,
+		MaxDuration:       c.MaxDuration,
+		Retention:         c.Retention,
+		PlanLimit:         c.PlanLimit,
+		RateLimit:         c.RateLimit,
+		Credits:           c.Credits,
+		ResultSize:        c.ResultSize,
+		RetryGaps:         c.RetryGaps,
+		Faults:            c.Faults,
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync"
 	"time"
@@ -18,6 +19,7 @@ const maxBody = 10 << 20
 type terms struct {
 	name       string
 	authPrefix string // what precedes the key in the Authorization header
+	idPrefix   string
 	statuses   statuses
 	price      float64 // credits for one task
 
@@ -26,7 +28,9 @@ type terms struct {
 	keysExpire      bool          // an idempotency key comes free with its task
 	refusesOverPlan bool          // rather than queueing
 
-	retryGaps []time.Duration
+	retryGaps  []time.Duration
+	wants200   bool // no other 2xx acknowledges a webhook
+	stopsOn4xx bool // a 4xx ends a webhook's retries
 }
 
 // vendor is the wire format of one upstream.
@@ -60,9 +64,6 @@ type account struct {
 
 // open mounts an empty account. The caller adds its routes.
 func (s *Sandbox) open(v vendor, t terms) *account {
-	if s.opts.Retention > 0 {
-		t.retention = s.opts.Retention
-	}
 	if s.opts.RetryGaps != nil {
 		t.retryGaps = s.opts.RetryGaps
 	}
@@ -82,6 +83,19 @@ type call struct {
 	*http.Request
 	body    []byte
 	started *job // set by a submit that was accepted
+
+	// A submit that sets these waits that long for its job to end, and then renders its body again.
+	patience time.Duration
+	render   func() object
+}
+
+// link is the absolute URL of a path at this vendor, as the caller reaches it.
+func (a *account) link(c *call, path string) string {
+	u := url.URL{Scheme: "http", Host: c.Host, Path: "/" + a.name + path}
+	if c.TLS != nil {
+		u.Scheme = "https"
+	}
+	return u.String()
 }
 
 // An endpoint runs with its account locked. An error that is no refusal means a bad request.
@@ -111,12 +125,27 @@ func (a *account) route(kind callKind, pattern string, serve endpoint) {
 			if j.early {
 				a.endEarly(j)
 			}
+			if c.patience > 0 {
+				answer.body = a.await(c)
+			}
 			if j.losesReply {
 				panic(http.ErrAbortHandler)
 			}
 		}
 		answer.write(w)
 	})
+}
+
+func (a *account) await(c *call) object {
+	select {
+	case <-c.started.ended:
+	case <-time.After(c.patience):
+	case <-c.Context().Done():
+	case <-a.sandbox.ctx.Done():
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return c.render()
 }
 
 func (a *account) answer(kind callKind, c *call, serve endpoint) reply {
@@ -186,36 +215,6 @@ func (a *account) explain(err error) reply {
 }
 
 func (a *account) faults() *Faults { return a.sandbox.faults.Load() }
-
-// poll counts a read of j, which is nil for an unknown id, and applies the faults of reading.
-func (a *account) poll(j *job) error {
-	if j == nil {
-		return refuse(notFound, "no such task")
-	}
-	j.polls++
-	luck := j.dice.For("read").Nth(j.polls)
-	switch {
-	case j.polls <= j.steer.ReadErrors, luck.For("503").Hits(a.faults().ReadErrors):
-		return &refusal{cause: unavailable, message: "try again shortly", wait: time.Second}
-	case !luck.For("page").Hits(a.faults().ErrorPages):
-		return nil
-	case luck.For("page status").Hits(0.5):
-		return errorPage(http.StatusOK)
-	default:
-		return errorPage(http.StatusBadGateway)
-	}
-}
-
-// read is a poll that cannot tell a job past its retention from one that never existed.
-func (a *account) read(j *job) error {
-	if err := a.poll(j); err != nil {
-		return err
-	}
-	if j.expired() {
-		return refuse(notFound, "no such task")
-	}
-	return nil
-}
 
 // balance is the credit that open jobs have not claimed.
 func (a *account) balance() float64 {

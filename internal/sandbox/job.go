@@ -3,6 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
@@ -36,6 +37,10 @@ type order struct {
 	priority int
 	callback string
 	steer    steering
+
+	keepFor time.Duration // replaces the vendor's usual retention
+	ttl     time.Duration // from creation, after which even an open job is deleted
+	echo    http.Header   // comes back with the webhook
 }
 
 // job is one run. Its phase follows from the clock, so only its end needs a timer.
@@ -52,21 +57,24 @@ type job struct {
 	fails, requeues    bool
 	early, losesReply  bool
 
-	created   time.Time
-	admitted  time.Time // when it got a slot
-	finished  time.Time
-	outcome   phase
-	polls     int
-	webhooks  Webhooks
-	delivered time.Time // when a webhook was first acknowledged
+	created    time.Time
+	admitted   time.Time // when it got a slot
+	finished   time.Time
+	ended      chan struct{} // closed once finished is set
+	outcome    phase
+	polls      int
+	fetches    int
+	lastAnswer int // the receiver's status code for the latest webhook
+	webhooks   Webhooks
+	delivered  time.Time // when a webhook was first acknowledged
 }
 
 func (a *account) newJob(o order) *job {
 	opts, faults := &a.sandbox.opts, a.faults()
-	j := &job{order: o, terms: &a.terms, dice: a.dice.Nth(len(a.jobs)), created: time.Now()}
-	j.id = uuid(j.dice)
+	j := &job{order: o, terms: &a.terms, dice: a.dice.Nth(len(a.jobs)), created: time.Now(), ended: make(chan struct{})}
+	j.id = a.idPrefix + uuid(j.dice)
 	j.resultSize = cmp.Or(o.steer.ResultSize, opts.ResultSize)
-	j.retention = cmp.Or(time.Duration(o.steer.Retention), a.retention)
+	j.retention = cmp.Or(time.Duration(o.steer.Retention), opts.Retention, o.keepFor, a.retention)
 	j.fails = j.meets("fail", o.steer.Fail, faults.FailTasks)
 	j.requeues = j.meets("requeue", o.steer.Requeue, faults.RequeueTasks)
 	j.losesReply = j.meets("lose reply", o.steer.LoseReply, faults.LoseReplies)
@@ -125,6 +133,9 @@ func (j *job) status(p phase) string {
 func (j *job) hasOutput(p phase) bool { return p == succeeded || p == failed && j.steer.Partial }
 
 func (j *job) expired() bool {
+	if j.ttl > 0 && time.Since(j.created) >= j.ttl {
+		return true
+	}
 	from := j.finished
 	if j.terms.keptFromSubmit {
 		from = j.created

@@ -30,6 +30,8 @@ type Run struct {
 	FinishedAt time.Time `json:"finished_at,omitzero"`
 	Webhooks   Webhooks  `json:"webhooks"`
 	Polls      int       `json:"polls"`
+	// Fetches counts calls for the result, where that is a call of its own.
+	Fetches int `json:"fetches,omitempty"`
 }
 
 // Webhooks counts attempts.
@@ -108,7 +110,7 @@ func (a *account) entry(j *job) Run {
 	run := Run{
 		Vendor: a.name, ID: j.id, Key: j.key, Prompt: j.prompt, Status: j.status(p),
 		Outcome:   statuses{succeeded: "succeeded", failed: "failed", cancelled: "cancelled"}[p],
-		CreatedAt: j.created, FinishedAt: j.finished, Webhooks: j.webhooks, Polls: j.polls,
+		CreatedAt: j.created, FinishedAt: j.finished, Webhooks: j.webhooks, Polls: j.polls, Fetches: j.fetches,
 	}
 	if j.hasOutput(p) {
 		run.Result = string(a.vendor.result(j))

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
 	"net/url"
 	"time"
@@ -9,9 +10,8 @@ import (
 // start accepts an order or refuses it. Like all but endEarly here, it needs the account locked.
 func (a *account) start(c *call, o order) (*job, error) {
 	if o.callback != "" {
-		u, err := url.Parse(o.callback)
-		if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-			return nil, refuse(invalid, "the webhook URL must be an absolute http or https URL")
+		if err := checkWebhookURL(o.callback); err != nil {
+			return nil, err
 		}
 	}
 	if holder := a.byKey[o.key]; holder != nil && (!a.keysExpire || !holder.expired()) {
@@ -43,6 +43,33 @@ func (a *account) start(c *call, o order) (*job, error) {
 		a.fillSlots()
 	}
 	return j, nil
+}
+
+// startOnce is start for the vendors that answer a reused key with the job that holds it.
+func (a *account) startOnce(c *call, o order) (*job, error) {
+	j, err := a.start(c, o)
+	if r, is := errors.AsType[*refusal](err); is && r.cause == keyReused {
+		a.totals.Duplicates++
+		return r.holder, nil
+	}
+	return j, err
+}
+
+func checkWebhookURL(raw string) error {
+	u, err := url.Parse(raw)
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return errors.New("the webhook URL must be an absolute http or https URL")
+	}
+	return nil
+}
+
+// cancel ends a job that is still open, and reports whether it was.
+func (a *account) cancel(j *job) bool {
+	if !a.end(j, cancelled) {
+		return false
+	}
+	a.notifyLater(j)
+	return true
 }
 
 func (a *account) full() bool {
@@ -98,6 +125,7 @@ func (a *account) end(j *job, outcome phase) bool {
 		return false
 	}
 	j.finished, j.outcome = time.Now(), outcome
+	close(j.ended)
 	a.totals.Open--
 	a.held -= a.price
 	if outcome == succeeded {

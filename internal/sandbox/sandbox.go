@@ -31,6 +31,8 @@ type Options struct {
 	APIKey string
 	// WebhookSecret signs the webhooks of the vendors that use an HMAC.
 	WebhookSecret string
+	// AccountWebhookURL gets the webhooks of openai-responses, which takes no URL with a task.
+	AccountWebhookURL string
 	// MinDuration and MaxDuration bound how long a task takes: 1 to 3 s when both are zero.
 	MinDuration, MaxDuration time.Duration
 	// Retention replaces each vendor's own window for reading a result.
@@ -64,6 +66,11 @@ func (o Options) Validate() error {
 	case o.ResultSize < 0 || o.ResultSize > maxResultSize:
 		return fmt.Errorf("the result size is %d: want 0 to %d", o.ResultSize, maxResultSize)
 	}
+	if o.AccountWebhookURL != "" {
+		if err := checkWebhookURL(o.AccountWebhookURL); err != nil {
+			return err
+		}
+	}
 	return o.Faults.Validate()
 }
 
@@ -87,13 +94,14 @@ func (o Options) withDefaults() Options {
 
 // Sandbox serves each vendor under its profile name, and its own controls under /sandbox.
 type Sandbox struct {
-	opts     Options
-	faults   atomic.Pointer[Faults]
-	mux      *http.ServeMux
-	accounts []*account
-	timers   timers
-	ctx      context.Context // ends with Close, and with it every webhook under way
-	cancel   context.CancelFunc
+	opts        Options
+	faults      atomic.Pointer[Faults]
+	accountHook atomic.Pointer[string]
+	mux         *http.ServeMux
+	accounts    []*account
+	timers      timers
+	ctx         context.Context // ends with Close, and with it every webhook under way
+	cancel      context.CancelFunc
 }
 
 // New returns a sandbox that is ready to serve. Close it when done.
@@ -101,9 +109,17 @@ func New(opts Options) *Sandbox {
 	s := &Sandbox{opts: opts.withDefaults(), mux: http.NewServeMux()}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.SetFaults(opts.Faults)
+	s.SetAccountWebhookURL(opts.AccountWebhookURL)
 
 	mountQuerying(s)
 	mountCloro(s)
+	mountReplicate(s)
+	mountOpenAI(s)
+	mountFal(s)
+	mountAssemblyAI(s)
+	mountRunPod(s)
+	mountGoogle(s)
+	mountHTTP202(s)
 
 	s.mux.HandleFunc("GET /sandbox/faults", s.getFaults)
 	s.mux.HandleFunc("PUT /sandbox/faults", s.putFaults)
@@ -114,6 +130,9 @@ func New(opts Options) *Sandbox {
 func (s *Sandbox) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mux.ServeHTTP(w, r)
 }
+
+// SetAccountWebhookURL replaces Options.AccountWebhookURL for the tasks accepted from now on.
+func (s *Sandbox) SetAccountWebhookURL(url string) { s.accountHook.Store(&url) }
 
 // Close stops all tasks and webhooks and waits for those under way. The ledger stays readable.
 func (s *Sandbox) Close() {

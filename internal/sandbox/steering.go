@@ -3,6 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"fmt"
+	"slices"
 )
 
 const maxResultSize = 256 << 20
@@ -32,6 +33,15 @@ type steering struct {
 	OddWebhook     *bool     `json:"odd_webhook"`
 	WebhookDelay   *Duration `json:"webhook_delay"`
 	GzipWebhook    bool      `json:"gzip_webhook"`
+
+	// For fal.
+	HideError   bool `json:"hide_error"`
+	OmitPayload bool `json:"omit_payload"`
+
+	// For http-202.
+	Variant          variant `json:"variant"`
+	RelativeLocation bool    `json:"relative_location"`
+	TextResult       bool    `json:"text_result"`
 }
 
 // UnmarshalJSON refuses unknown members, so that a misspelt one cannot leave a test testing nothing.
@@ -42,6 +52,9 @@ func (s *steering) UnmarshalJSON(data []byte) error {
 	}
 	if s.ErrorShape != "" && s.ErrorShape != "string" && s.ErrorShape != "object" {
 		return fmt.Errorf("sandbox: error_shape is %q: want string or object", s.ErrorShape)
+	}
+	if s.Variant != "" && !slices.Contains(variants, s.Variant) {
+		return fmt.Errorf("sandbox: variant is %q: want one of %q", s.Variant, variants)
 	}
 	if s.ResultSize < 0 || s.ResultSize > maxResultSize {
 		return fmt.Errorf("sandbox: result_size is %d: want 0 to %d", s.ResultSize, maxResultSize)

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"compress/gzip"
 	"io"
+	"maps"
 	"net/http"
 	"sync"
 	"time"
@@ -89,10 +90,15 @@ func (a *account) deliver(d delivery) {
 	} else {
 		a.record(d.job, Webhooks{Sent: 1})
 		status = a.post(d)
+		a.mu.Lock()
+		d.job.lastAnswer = status
+		a.mu.Unlock()
 	}
 	switch {
-	case status/100 == 2:
+	case status == http.StatusOK, status/100 == 2 && !a.wants200:
 		a.record(d.job, Webhooks{Acknowledged: 1})
+	case d.phase == running, status/100 == 4 && a.stopsOn4xx:
+		// Not tried again.
 	case d.attempt <= len(a.retryGaps):
 		gap := a.retryGaps[d.attempt-1]
 		d.attempt++
@@ -103,6 +109,7 @@ func (a *account) deliver(d delivery) {
 // post returns the receiver's status code, or zero if there was no answer.
 func (a *account) post(d delivery) int {
 	header := http.Header{"Content-Type": {"application/json"}}
+	maps.Copy(header, d.job.echo)
 	if s, signs := a.vendor.(signer); signs {
 		s.sign(header, d)
 	}

@@ -1,0 +1,106 @@
+package sandbox
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+)
+
+// assemblyAI signs nothing: its thin webhooks repeat a header that came with the submit.
+type assemblyAI struct {
+	*account
+	recentPolls map[*job][]time.Time
+}
+
+func mountAssemblyAI(s *Sandbox) {
+	v := &assemblyAI{recentPolls: map[*job][]time.Time{}}
+	v.account = s.open(v, terms{
+		name: "assemblyai", price: 1,
+		statuses:  statuses{queued: "queued", running: "processing", succeeded: "completed", failed: "error"},
+		retryGaps: slices.Repeat([]time.Duration{10 * time.Second}, 9), stopsOn4xx: true,
+	})
+	v.route(submitCall, "POST /v2/transcript", v.submit)
+	v.route(pollCall, "GET /v2/transcript/{id}", v.get)
+}
+
+func (v *assemblyAI) submit(c *call) (reply, error) {
+	var req struct {
+		AudioURL    string   `json:"audio_url"`
+		WebhookURL  string   `json:"webhook_url"`
+		HeaderName  string   `json:"webhook_auth_header_name"`
+		HeaderValue string   `json:"webhook_auth_header_value"`
+		Sandbox     steering `json:"sandbox"`
+	}
+	if err := json.Unmarshal(c.body, &req); err != nil {
+		return reply{}, err
+	}
+	if req.AudioURL == "" {
+		return reply{}, errors.New("audio_url is required")
+	}
+	o := order{prompt: req.AudioURL, callback: req.WebhookURL, steer: req.Sandbox}
+	if req.HeaderName != "" || req.HeaderValue != "" {
+		if !httpguts.ValidHeaderFieldName(req.HeaderName) || req.HeaderValue == "" || !httpguts.ValidHeaderFieldValue(req.HeaderValue) {
+			return reply{}, errors.New("webhook_auth_header_name and webhook_auth_header_value must together make an HTTP header")
+		}
+		o.echo = http.Header{}
+		o.echo.Set(req.HeaderName, req.HeaderValue)
+	}
+	j, err := v.start(c, o)
+	if err != nil {
+		return reply{}, err
+	}
+	return ok(v.view(j, queued)), nil
+}
+
+func (v *assemblyAI) get(c *call) (reply, error) {
+	j := v.byID[c.PathValue("id")]
+	if err := v.read(j); err != nil {
+		return reply{}, err
+	}
+	recent := slices.DeleteFunc(v.recentPolls[j], func(at time.Time) bool { return time.Since(at) >= time.Minute })
+	if v.recentPolls[j] = recent; len(recent) >= 60 {
+		v.totals.Refused++
+		tooOften := reply{status: http.StatusTooManyRequests, body: object{"error": "this transcript is polled too often"}}
+		return tooOften.retryAfter(time.Minute - time.Since(recent[0])), nil
+	}
+	v.recentPolls[j] = append(recent, time.Now())
+	return ok(v.view(j, j.phase())), nil
+}
+
+func (v *assemblyAI) view(j *job, p phase) object {
+	body := object{
+		"id": j.id, "status": j.status(p), "audio_url": j.prompt, "text": nil,
+		"webhook_url": nil, "webhook_status_code": nil, "webhook_auth": j.echo != nil,
+	}
+	if j.callback != "" {
+		body["webhook_url"] = j.callback
+	}
+	if j.lastAnswer != 0 {
+		body["webhook_status_code"] = j.lastAnswer
+	}
+	if j.hasOutput(p) {
+		body["text"] = json.RawMessage(v.result(j))
+	}
+	if p == failed {
+		body["error"] = failureReason
+	}
+	return body
+}
+
+func (v *assemblyAI) webhook(j *job, p phase) object {
+	return object{"transcript_id": j.id, "status": j.status(p)}
+}
+
+func (v *assemblyAI) result(j *job) []byte { return encode(j.text()) }
+
+func (v *assemblyAI) refusal(r *refusal) reply {
+	status := r.cause.status()
+	if r.cause == rateLimited {
+		status = http.StatusForbidden
+	}
+	return reply{status: status, body: object{"error": r.message}}
+}

@@ -1,0 +1,182 @@
+package sandbox
+
+import (
+	"cmp"
+	"crypto/ed25519"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// FalUserID is the account that fal's webhooks name.
+const FalUserID = "sandbox-user"
+
+// fal simulates the queue with payload storage off, which gives the shortest retention.
+type fal struct {
+	*account
+	key ed25519.PrivateKey
+}
+
+func mountFal(s *Sandbox) {
+	v := &fal{}
+	v.account = s.open(v, terms{
+		name: "fal", authPrefix: "Key ", price: 1, retention: time.Hour,
+		statuses: statuses{
+			queued: "IN_QUEUE", running: "IN_PROGRESS", succeeded: "COMPLETED", failed: "COMPLETED", cancelled: "COMPLETED",
+		},
+		retryGaps: doubling(7*time.Second, 2*time.Hour),
+	})
+	v.key = v.newKey("current")
+	v.route(submitCall, "POST /{model...}", v.submit)
+	v.route(pollCall, "GET /{owner}/{app}/requests/{id}/status", v.status)
+	v.route(otherCall, "GET /{owner}/{app}/requests/{id}", v.response)
+	v.route(otherCall, "PUT /{owner}/{app}/requests/{id}/cancel", v.stop)
+	s.mux.HandleFunc("GET /fal/.well-known/jwks.json", v.jwks)
+}
+
+func (v *fal) submit(c *call) (reply, error) {
+	model := strings.Split(c.PathValue("model"), "/")
+	if len(model) < 2 || slices.Contains(model, "") {
+		return reply{}, refuse(notFound, "no such model: want owner/app, with any sub-path")
+	}
+	var input modelInput
+	if err := json.Unmarshal(c.body, &input); err != nil {
+		return reply{}, err
+	}
+	o := input.order()
+	o.kind, o.callback = model[0]+"/"+model[1], c.URL.Query().Get("fal_webhook")
+	if max(cmp.Or(o.steer.ResultSize, v.sandbox.opts.ResultSize), len(o.prompt)) >= 10_000 {
+		o.keepFor = 6 * time.Minute
+	}
+	j, err := v.start(c, o)
+	if err != nil {
+		return reply{}, err
+	}
+	return ok(v.view(c, j, queued)), nil
+}
+
+// find knows a request only under its own app, without the model's sub-path.
+func (v *fal) find(c *call) *job {
+	if j := v.byID[c.PathValue("id")]; j != nil && j.kind == c.PathValue("owner")+"/"+c.PathValue("app") {
+		return j
+	}
+	return nil
+}
+
+func (v *fal) status(c *call) (reply, error) {
+	j := v.find(c)
+	if err := v.read(j); err != nil {
+		return reply{}, err
+	}
+	body := v.view(c, j, j.phase())
+	if !j.done() {
+		return reply{status: http.StatusAccepted, body: body}, nil
+	}
+	if j.outcome != succeeded && !j.steer.HideError {
+		body["error_type"], body["error"] = falFailure(j)
+	}
+	return ok(body), nil
+}
+
+// response replays the model's own answer, so a 422 here is the outcome and no fault of the call.
+func (v *fal) response(c *call) (reply, error) {
+	j := v.find(c)
+	if err := v.fetch(j); err != nil {
+		return reply{}, err
+	}
+	switch {
+	case !j.done():
+		return reply{}, errors.New("the request is still in progress")
+	case j.outcome == succeeded:
+		return ok(v.result(j)), nil
+	}
+	return reply{status: http.StatusUnprocessableEntity, body: falDetail(j)}, nil
+}
+
+func (v *fal) stop(c *call) (reply, error) {
+	j := v.find(c)
+	status, word := http.StatusAccepted, "CANCELLATION_REQUESTED"
+	if present(j) != nil {
+		status, word = http.StatusNotFound, "NOT_FOUND"
+	} else if !v.cancel(j) {
+		status, word = http.StatusBadRequest, "ALREADY_COMPLETED"
+	}
+	return reply{status: status, body: object{"status": word}}, nil
+}
+
+func (v *fal) view(c *call, j *job, p phase) object {
+	self := v.link(c, "/"+j.kind+"/requests/"+j.id)
+	return object{
+		"request_id": j.id, "gateway_request_id": j.id, "status": j.status(p),
+		"response_url": self, "status_url": self + "/status", "cancel_url": self + "/cancel",
+	}
+}
+
+func (v *fal) webhook(j *job, p phase) object {
+	// The second id differs, as it does after a retry inside fal.
+	body := object{"request_id": j.id, "gateway_request_id": uuid(j.dice.For("retry")), "payload": nil}
+	switch {
+	case p <= running:
+		body["status"] = j.status(p)
+	case p != succeeded:
+		body["status"], body["payload"] = cmp.Or(j.steer.Status, "ERROR"), falDetail(j)
+		_, body["error"] = falFailure(j)
+	case j.steer.OmitPayload:
+		body["status"], body["payload_error"] = cmp.Or(j.steer.Status, "OK"), "the output cannot be serialised"
+	default:
+		body["status"], body["payload"] = cmp.Or(j.steer.Status, "OK"), json.RawMessage(v.result(j))
+	}
+	return body
+}
+
+// falFailure also covers a cancelled request, for which fal documents no answer.
+func falFailure(j *job) (kind, message string) {
+	if j.outcome == cancelled {
+		return "request_cancelled", "the request was cancelled"
+	}
+	return "model_error", failureReason
+}
+
+func falDetail(j *job) object {
+	_, message := falFailure(j)
+	return object{"detail": message}
+}
+
+func (v *fal) result(j *job) []byte { return encode(object{"output": j.text()}) }
+
+func (v *fal) sign(h http.Header, d delivery) {
+	now := strconv.FormatInt(time.Now().Unix(), 10)
+	signed := fmt.Appendf(nil, "%s\n%s\n%s\n%x", d.job.id, FalUserID, now, sha256.Sum256(d.body))
+	h.Set("X-Fal-Webhook-Request-Id", d.job.id)
+	h.Set("X-Fal-Webhook-User-Id", FalUserID)
+	h.Set("X-Fal-Webhook-Timestamp", now)
+	h.Set("X-Fal-Webhook-Signature", hex.EncodeToString(ed25519.Sign(v.key, signed)))
+}
+
+// jwks lists an unused key first, since a receiver has to try each.
+func (v *fal) jwks(w http.ResponseWriter, _ *http.Request) {
+	var keys []object
+	for _, key := range []ed25519.PrivateKey{v.newKey("retired"), v.key} {
+		public := key[ed25519.SeedSize:]
+		keys = append(keys, object{"kty": "OKP", "crv": "Ed25519", "x": base64.RawURLEncoding.EncodeToString(public)})
+	}
+	ok(object{"keys": keys}).write(w)
+}
+
+// newKey derives a key from the webhook secret, so that a cached JWKS outlives a restart.
+func (v *fal) newKey(name string) ed25519.PrivateKey {
+	seed := sha256.Sum256([]byte(name + v.sandbox.opts.WebhookSecret))
+	return ed25519.NewKeyFromSeed(seed[:])
+}
+
+func (v *fal) refusal(r *refusal) reply {
+	return reply{status: r.cause.status(), body: object{"detail": r.message}}
+}

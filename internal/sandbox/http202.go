@@ -1,0 +1,151 @@
+package sandbox
+
+import (
+	"encoding/json"
+	"net/http"
+	"time"
+)
+
+// variant is how a service that answers 202 reports on the work afterwards.
+type variant string
+
+const (
+	statusCode variant = "status-code" // 202, then the result; the default
+	late404    variant = "not-found"   // 404, then the result
+	redirect   variant = "redirect"    // 200, then 303 to the result
+	monitor    variant = "monitor"     // 200 with a status, at Operation-Location
+)
+
+var variants = []variant{statusCode, late404, redirect, monitor}
+
+// http202 simulates a service whose submit reply has no id, only a URL to poll.
+type http202 struct{ *account }
+
+func mountHTTP202(s *Sandbox) {
+	v := &http202{}
+	v.account = s.open(v, terms{
+		name: "http-202", authPrefix: "Bearer ", price: 1, retention: 24 * time.Hour, keysExpire: true,
+		statuses: statuses{
+			queued: "NotStarted", running: "Running", succeeded: "Succeeded", failed: "Failed", cancelled: "Canceled",
+		},
+	})
+	v.route(submitCall, "POST /{path...}", v.submit)
+	v.route(pollCall, "GET /status/{id}", v.get)
+	v.route(otherCall, "GET /results/{id}", v.getResult)
+	v.route(otherCall, "DELETE /status/{id}", v.stop)
+}
+
+func (v *http202) submit(c *call) (reply, error) {
+	var input modelInput
+	if err := json.Unmarshal(c.body, &input); err != nil {
+		return reply{}, err
+	}
+	o := input.order()
+	o.key = c.Header.Get("Idempotency-Key")
+	j, err := v.startOnce(c, o)
+	if err != nil {
+		return reply{}, err
+	}
+	header := "Location"
+	if j.steer.Variant == monitor {
+		header = "Operation-Location"
+	}
+	return reply{status: http.StatusAccepted}.with(header, v.location(c, j, "/status/")).retryAfter(time.Second), nil
+}
+
+func (v *http202) location(c *call, j *job, collection string) string {
+	if j.steer.RelativeLocation {
+		return "/" + v.name + collection + j.id
+	}
+	return v.link(c, collection+j.id)
+}
+
+func (v *http202) get(c *call) (reply, error) {
+	j := v.byID[c.PathValue("id")]
+	if err := v.read(j); err != nil {
+		return reply{}, err
+	}
+	if j.done() {
+		switch j.steer.Variant {
+		case monitor:
+			return ok(v.view(j)), nil
+		case redirect:
+			return reply{status: http.StatusSeeOther}.with("Location", v.location(c, j, "/results/")), nil
+		default:
+			return v.outcome(j), nil
+		}
+	}
+	switch j.steer.Variant {
+	case monitor, redirect:
+		return ok(v.view(j)).retryAfter(time.Second), nil
+	case late404:
+		return reply{}, present(nil)
+	default:
+		return reply{status: http.StatusAccepted}.retryAfter(time.Second), nil
+	}
+}
+
+func (v *http202) getResult(c *call) (reply, error) {
+	j := v.byID[c.PathValue("id")]
+	if err := v.fetch(j); err != nil {
+		return reply{}, err
+	}
+	if !j.done() {
+		return reply{}, refuse(notFound, "no result yet")
+	}
+	return v.outcome(j), nil
+}
+
+func (v *http202) stop(c *call) (reply, error) {
+	j := v.byID[c.PathValue("id")]
+	if err := present(j); err != nil {
+		return reply{}, err
+	}
+	if !v.cancel(j) && j.outcome != cancelled {
+		return reply{status: http.StatusConflict, body: problem("Conflict", "the work has finished")}, nil
+	}
+	return reply{status: http.StatusNoContent}, nil
+}
+
+// outcome is a finished job's result by itself, or a 4xx in its place.
+func (v *http202) outcome(j *job) reply {
+	switch {
+	case j.outcome != succeeded:
+		return reply{status: http.StatusUnprocessableEntity, body: v.view(j)}
+	case j.steer.TextResult:
+		return ok(v.result(j)).with("Content-Type", "text/plain; charset=utf-8")
+	}
+	return ok(v.result(j))
+}
+
+func (v *http202) view(j *job) object {
+	p, body := j.phase(), object{}
+	switch p {
+	case failed:
+		body = problem("ProcessingFailed", failureReason)
+	case cancelled:
+		body = problem("Canceled", "the work was cancelled")
+	default:
+	}
+	body["id"], body["status"] = j.id, j.status(p)
+	if j.hasOutput(p) {
+		body["result"] = object{"text": j.text()}
+	}
+	return body
+}
+
+func (v *http202) result(j *job) []byte {
+	if j.steer.TextResult && j.steer.Variant != monitor && j.outcome == succeeded {
+		return []byte(j.text())
+	}
+	return encode(object{"text": j.text()})
+}
+
+func (v *http202) refusal(r *refusal) reply {
+	status := r.cause.status()
+	return reply{status: status, body: problem(http.StatusText(status), r.message)}.retryAfter(r.wait)
+}
+
+func problem(code, message string) object {
+	return object{"error": object{"code": code, "message": message}}
+}

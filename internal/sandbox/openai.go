@@ -1,0 +1,135 @@
+package sandbox
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strconv"
+	"time"
+)
+
+// openAI simulates background responses. Its webhooks are thin and go to the account's one URL.
+type openAI struct{ *account }
+
+func mountOpenAI(s *Sandbox) {
+	v := &openAI{}
+	v.account = s.open(v, terms{
+		name: "openai-responses", authPrefix: "Bearer ", idPrefix: "resp_", price: 1, retention: 10 * time.Minute,
+		statuses: statuses{
+			queued: "queued", running: "in_progress", succeeded: "completed", failed: "failed", cancelled: "cancelled",
+		},
+		retryGaps: doubling(3900*time.Millisecond, 72*time.Hour),
+	})
+	v.route(submitCall, "POST /v1/responses", v.submit)
+	v.route(pollCall, "GET /v1/responses/{id}", v.get)
+	v.route(otherCall, "POST /v1/responses/{id}/cancel", v.stop)
+}
+
+// doubling is the gaps that begin with first and together fit into total.
+func doubling(first, total time.Duration) []time.Duration {
+	var gaps []time.Duration
+	for gap := first; gap <= total; gap *= 2 {
+		gaps = append(gaps, gap)
+		total -= gap
+	}
+	return gaps
+}
+
+func (v *openAI) submit(c *call) (reply, error) {
+	var req struct {
+		Model      string          `json:"model"`
+		Input      json.RawMessage `json:"input"`
+		Background bool            `json:"background"`
+		Store      bool            `json:"store"`
+		Sandbox    steering        `json:"sandbox"`
+	}
+	if err := json.Unmarshal(c.body, &req); err != nil {
+		return reply{}, err
+	}
+	if req.Model == "" || req.Input == nil {
+		return reply{}, errors.New("model and input are required")
+	}
+	o := order{kind: req.Model, steer: req.Sandbox}
+	if json.Unmarshal(req.Input, &o.prompt) != nil {
+		o.prompt = string(req.Input) // A list of messages.
+	}
+	if req.Store {
+		o.keepFor = 30 * 24 * time.Hour
+	}
+	if req.Background {
+		o.callback = *v.sandbox.accountHook.Load()
+	}
+	j, err := v.start(c, o)
+	if err != nil {
+		return reply{}, err
+	}
+	if !req.Background {
+		c.patience, c.render = 10*time.Minute, func() object { return v.view(j, j.phase()) }
+	}
+	return ok(v.view(j, queued)), nil
+}
+
+func (v *openAI) get(c *call) (reply, error) {
+	j := v.byID[c.PathValue("id")]
+	if err := v.read(j); err != nil {
+		return reply{}, err
+	}
+	return ok(v.view(j, j.phase())), nil
+}
+
+func (v *openAI) stop(c *call) (reply, error) {
+	j := v.byID[c.PathValue("id")]
+	if err := present(j); err != nil {
+		return reply{}, err
+	}
+	if !v.cancel(j) && j.outcome != cancelled {
+		return reply{}, errors.New("a finished response cannot be cancelled")
+	}
+	return ok(v.view(j, cancelled)), nil
+}
+
+func (v *openAI) view(j *job, p phase) object {
+	body := object{
+		"id": j.id, "object": "response", "model": j.kind, "status": j.status(p), "created_at": j.created.Unix(),
+		"output": []object{}, "error": nil, "incomplete_details": nil,
+	}
+	if j.hasOutput(p) {
+		body["output"] = json.RawMessage(v.result(j))
+	}
+	if j.status(p) == "incomplete" {
+		body["incomplete_details"] = object{"reason": "max_output_tokens"}
+	} else if p == failed {
+		body["error"] = object{"code": "server_error", "message": failureReason}
+	}
+	return body
+}
+
+func (v *openAI) webhook(j *job, p phase) object {
+	return object{
+		"id": "evt_" + eventID(j, p), "object": "event", "type": "response." + j.status(p),
+		"created_at": j.finished.Unix(), "data": object{"id": j.id},
+	}
+}
+
+func (v *openAI) result(j *job) []byte {
+	return encode([]object{{
+		"type": "message", "role": "assistant", "content": []object{{"type": "output_text", "text": j.text()}},
+	}})
+}
+
+func (v *openAI) sign(h http.Header, d delivery) { signStandard(h, d, v.sandbox.opts.WebhookSecret) }
+
+func (v *openAI) refusal(r *refusal) reply {
+	code := map[cause]string{
+		invalid: "invalid_request", missingKey: "invalid_api_key", wrongKey: "invalid_api_key", notFound: "not_found",
+		noCredits: "insufficient_quota", rateLimited: "rate_limit_exceeded", unavailable: "server_error",
+	}[r.cause]
+	answer := reply{status: r.cause.status(), body: object{"error": object{"code": code, "message": r.message}}}
+	if r.cause == noCredits {
+		answer.status = http.StatusTooManyRequests
+	}
+	if r.wait > 0 {
+		answer = answer.with("Retry-After-Ms", strconv.FormatInt(r.wait.Milliseconds(), 10))
+	}
+	return answer.retryAfter(r.wait)
+}

@@ -1,0 +1,143 @@
+package sandbox
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+var replicateEvents = []string{"start", "output", "logs", "completed"}
+
+type replicate struct{ *account }
+
+func mountReplicate(s *Sandbox) {
+	v := &replicate{}
+	v.account = s.open(v, terms{
+		name: "replicate", authPrefix: "Bearer ", price: 1, retention: time.Hour,
+		statuses: statuses{
+			queued: "starting", running: "processing", succeeded: "succeeded", failed: "failed", cancelled: "canceled",
+		},
+		// Only their sum, about a minute, is documented.
+		retryGaps: []time.Duration{4 * time.Second, 8 * time.Second, 16 * time.Second, 32 * time.Second},
+	})
+	v.route(submitCall, "POST /v1/predictions", v.submit)
+	v.route(submitCall, "POST /v1/models/{owner}/{name}/predictions", v.submit)
+	v.route(pollCall, "GET /v1/predictions/{id}", v.get)
+	v.route(otherCall, "POST /v1/predictions/{id}/cancel", v.stop)
+	v.route(otherCall, "GET /v1/webhooks/default/secret", func(*call) (reply, error) {
+		return ok(object{"key": s.opts.WebhookSecret}), nil
+	})
+}
+
+func (v *replicate) submit(c *call) (reply, error) {
+	var req struct {
+		Version string      `json:"version"`
+		Input   *modelInput `json:"input"`
+		Webhook string      `json:"webhook"`
+		Events  []string    `json:"webhook_events_filter"`
+	}
+	if err := json.Unmarshal(c.body, &req); err != nil {
+		return reply{}, err
+	}
+	if req.Input == nil {
+		return reply{}, errors.New("input is required")
+	}
+	o := req.Input.order()
+	if o.kind = cmp.Or(req.Version, c.PathValue("name")); o.kind == "" {
+		return reply{}, errors.New("version is required")
+	}
+	for _, event := range req.Events {
+		if !slices.Contains(replicateEvents, event) {
+			return reply{}, fmt.Errorf("webhook_events_filter has %q: want any of %q", event, replicateEvents)
+		}
+	}
+	if req.Events == nil || slices.Contains(req.Events, "completed") {
+		o.callback = req.Webhook
+	}
+	j, err := v.start(c, o)
+	if err != nil {
+		return reply{}, err
+	}
+	c.patience = preferredWait(c.Header.Get("Prefer"))
+	c.render = func() object { return v.linked(c, j, j.phase()) }
+	return reply{status: http.StatusCreated, body: v.linked(c, j, queued)}, nil
+}
+
+// preferredWait reads "wait" or "wait=5". The longest wait, a minute, is assumed.
+func preferredWait(prefer string) time.Duration {
+	name, value, _ := strings.Cut(prefer, "=")
+	if name != "wait" {
+		return 0
+	}
+	if seconds, err := strconv.Atoi(value); err == nil && seconds < 60 {
+		return time.Duration(seconds) * time.Second
+	}
+	return time.Minute
+}
+
+func (v *replicate) get(c *call) (reply, error) {
+	j := v.byID[c.PathValue("id")]
+	if err := v.poll(j); err != nil {
+		return reply{}, err
+	}
+	return ok(v.linked(c, j, j.phase())), nil
+}
+
+func (v *replicate) stop(c *call) (reply, error) {
+	j := v.byID[c.PathValue("id")]
+	if err := present(j); err != nil {
+		return reply{}, err
+	}
+	v.cancel(j)
+	return ok(v.linked(c, j, j.phase())), nil
+}
+
+func (v *replicate) linked(c *call, j *job, p phase) object {
+	body, self := v.webhook(j, p), v.link(c, "/v1/predictions/"+j.id)
+	body["urls"] = object{"get": self, "cancel": self + "/cancel"}
+	return body
+}
+
+// webhook is the prediction. Past its retention it keeps its status and loses its output.
+func (v *replicate) webhook(j *job, p phase) object {
+	body := object{
+		"id": j.id, "version": j.kind, "status": j.status(p), "output": nil, "error": nil, "logs": "",
+		"data_removed": j.expired(), "created_at": timestamp(j.created),
+	}
+	if j.callback != "" {
+		body["webhook"] = j.callback
+	}
+	if p > running {
+		body["completed_at"] = timestamp(j.finished)
+	}
+	if j.hasOutput(p) && !j.expired() {
+		body["output"] = json.RawMessage(v.result(j))
+	}
+	if p == failed {
+		body["error"] = failureReason
+	}
+	return body
+}
+
+func (v *replicate) result(j *job) []byte { return encode([]string{j.text()}) }
+
+func (v *replicate) sign(h http.Header, d delivery) { signStandard(h, d, v.sandbox.opts.WebhookSecret) }
+
+func (v *replicate) refusal(r *refusal) reply {
+	status, detail := r.cause.status(), r.message
+	switch r.cause {
+	case invalid:
+		status = http.StatusUnprocessableEntity
+	case rateLimited: // The wait is in the sentence, not in a header.
+		detail = fmt.Sprintf("Request was throttled. Try again in %.0f s.", math.Ceil(r.wait.Seconds()))
+	default:
+	}
+	return reply{status: status, body: object{"title": http.StatusText(status), "detail": detail, "status": status}}
+}

@@ -1,0 +1,99 @@
+package sandbox
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"time"
+)
+
+// runPod simulates serverless endpoints. Its webhook's body is assumed to be the status reply.
+type runPod struct{ *account }
+
+func mountRunPod(s *Sandbox) {
+	v := &runPod{}
+	v.account = s.open(v, terms{
+		name: "runpod", authPrefix: "Bearer ", price: 1, retention: 30 * time.Minute,
+		statuses: statuses{
+			queued: "IN_QUEUE", running: "IN_PROGRESS", succeeded: "COMPLETED", failed: "FAILED", cancelled: "CANCELLED",
+		},
+		retryGaps: []time.Duration{10 * time.Second, 10 * time.Second}, wants200: true,
+	})
+	v.route(submitCall, "POST /v2/{endpoint}/run", v.submit)
+	v.route(pollCall, "GET /v2/{endpoint}/status/{id}", v.get)
+	v.route(otherCall, "POST /v2/{endpoint}/cancel/{id}", v.stop)
+}
+
+func (v *runPod) submit(c *call) (reply, error) {
+	var req struct {
+		Input   *modelInput `json:"input"`
+		Webhook string      `json:"webhook"`
+		Policy  struct {
+			TTL int64 `json:"ttl"`
+		} `json:"policy"`
+	}
+	if err := json.Unmarshal(c.body, &req); err != nil {
+		return reply{}, err
+	}
+	if req.Input == nil {
+		return reply{}, errors.New("input is required")
+	}
+	if ttl := req.Policy.TTL; ttl < 0 || ttl > (7*24*time.Hour).Milliseconds() {
+		return reply{}, errors.New("policy.ttl must be at most 7 days, in milliseconds")
+	}
+	o := req.Input.order()
+	o.kind, o.callback = c.PathValue("endpoint"), req.Webhook
+	o.ttl = cmp.Or(time.Duration(req.Policy.TTL)*time.Millisecond, 24*time.Hour)
+	j, err := v.start(c, o)
+	if err != nil {
+		return reply{}, err
+	}
+	v.sandbox.timers.after(j.ttl, func() {
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		v.end(j, cancelled) // Deleted, so no webhook tells of it.
+	})
+	return ok(v.webhook(j, queued)), nil
+}
+
+// find knows a job only at its own endpoint.
+func (v *runPod) find(c *call) *job {
+	if j := v.byID[c.PathValue("id")]; j != nil && j.kind == c.PathValue("endpoint") {
+		return j
+	}
+	return nil
+}
+
+func (v *runPod) get(c *call) (reply, error) {
+	j := v.find(c)
+	if err := v.read(j); err != nil {
+		return reply{}, err
+	}
+	return ok(v.webhook(j, j.phase())), nil
+}
+
+func (v *runPod) stop(c *call) (reply, error) {
+	j := v.find(c)
+	if err := present(j); err != nil {
+		return reply{}, err
+	}
+	v.cancel(j)
+	return ok(object{"id": j.id, "status": j.status(j.outcome)}), nil
+}
+
+func (v *runPod) webhook(j *job, p phase) object {
+	body := object{"id": j.id, "status": j.status(p)}
+	if j.hasOutput(p) {
+		body["output"] = json.RawMessage(v.result(j))
+	}
+	if p == failed {
+		body["error"] = failureReason
+	}
+	return body
+}
+
+func (v *runPod) result(j *job) []byte { return encode(object{"text": j.text()}) }
+
+func (v *runPod) refusal(r *refusal) reply {
+	return reply{status: r.cause.status(), body: object{"error": r.message}}
+}
