@@ -13,22 +13,22 @@ import (
 // Faults says what goes wrong. Numbers are shares from 0 to 1. The help tags describe each
 // field, here and as a flag of `gateway sandbox`.
 type Faults struct {
-	FailTasks    float64 `json:"fail_tasks" help:"Share of tasks that fail."`
-	RequeueTasks float64 `json:"requeue_tasks" help:"Share of tasks that go back to the queue half-way."`
+	FailTasks    float64 `json:"fail_tasks" placeholder:"SHARE" help:"Share of tasks that fail."`
+	RequeueTasks float64 `json:"requeue_tasks" placeholder:"SHARE" help:"Share of tasks that go back to the queue half-way."`
 
-	DropWebhooks        float64  `json:"drop_webhooks" help:"Share of tasks whose webhook is never sent."`
-	RepeatWebhooks      float64  `json:"repeat_webhooks" help:"Share of webhooks sent twice at once."`
-	DelayWebhooks       float64  `json:"delay_webhooks" help:"Share of webhooks sent late."`
+	DropWebhooks        float64  `json:"drop_webhooks" placeholder:"SHARE" help:"Share of tasks whose webhook is never sent."`
+	RepeatWebhooks      float64  `json:"repeat_webhooks" placeholder:"SHARE" help:"Share of webhooks sent twice at once."`
+	DelayWebhooks       float64  `json:"delay_webhooks" placeholder:"SHARE" help:"Share of webhooks sent late."`
 	WebhookDelay        Duration `json:"webhook_delay" help:"The longest such delay; the shortest is half of it. 10s if unset."`
-	ReorderWebhooks     float64  `json:"reorder_webhooks" help:"Share of webhooks followed by an older one that says the task is running."`
-	EarlyWebhooks       float64  `json:"early_webhooks" help:"Share of tasks that end at once and send their webhook before the submit's reply."`
-	OddWebhooks         float64  `json:"odd_webhooks" help:"Share of webhooks with an undocumented body."`
+	ReorderWebhooks     float64  `json:"reorder_webhooks" placeholder:"SHARE" help:"Share of webhooks followed by an older one that says the task is running."`
+	EarlyWebhooks       float64  `json:"early_webhooks" placeholder:"SHARE" help:"Share of tasks that end at once and send their webhook before the submit's reply."`
+	OddWebhooks         float64  `json:"odd_webhooks" placeholder:"SHARE" help:"Share of webhooks with an undocumented body."`
 	UnreachableWebhooks bool     `json:"unreachable_webhooks" help:"No webhook attempt arrives. Retries go on as usual."`
 
-	LoseReplies  float64 `json:"lose_replies" help:"Share of accepted submits whose connection closes instead of replying."`
-	LoseRequests float64 `json:"lose_requests" help:"Share of submits whose connection closes before anything is done."`
-	ReadErrors   float64 `json:"read_errors" help:"Share of reads answered with the vendor's 503."`
-	ErrorPages   float64 `json:"error_pages" help:"Share of reads answered with a proxy's HTML page, as 502 or 200."`
+	LoseReplies  float64 `json:"lose_replies" placeholder:"SHARE" help:"Share of accepted submits whose connection closes instead of replying."`
+	LoseRequests float64 `json:"lose_requests" placeholder:"SHARE" help:"Share of submits whose connection closes before anything is done."`
+	ReadErrors   float64 `json:"read_errors" placeholder:"SHARE" help:"Share of reads answered with the vendor's 503."`
+	ErrorPages   float64 `json:"error_pages" placeholder:"SHARE" help:"Share of reads answered with a proxy's HTML page, as 502 or 200."`
 
 	RevokedKey         bool `json:"revoked_key" help:"Every call is refused as not authenticated."`
 	OutOfCredits       bool `json:"out_of_credits" help:"Every submit is refused for lack of credit."`
