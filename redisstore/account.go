@@ -19,10 +19,10 @@ func (s *Store) Standing(ctx context.Context, upstream string) (task.Standing, e
 	meta := pipe.HMGet(ctx, k.meta(), callbackKeyField, accountField)
 	slots := pipe.ZCard(ctx, k.slots())
 	inLine := pipe.ZCard(ctx, k.ready(task.SubmitLane))
-	var accepted []*redis.IntCmd
+	var open []*redis.IntCmd
 	for _, state := range task.States {
-		if state.Accepted() {
-			accepted = append(accepted, pipe.ZCard(ctx, k.bucket(bucket{state: state})))
+		if state.Accepted() || state == task.Unknown {
+			open = append(open, pipe.ZCard(ctx, k.bucket(bucket{state: state})))
 		}
 	}
 	if err := s.read(ctx, pipe); err != nil {
@@ -39,7 +39,7 @@ func (s *Store) Standing(ctx context.Context, upstream string) (task.Standing, e
 	account, err := decodeAccount(record)
 	return task.Standing{
 		Account: account, CallbackKey: []byte(key),
-		Accepted: sum(accepted), Slots: int(slots.Val()), InLine: int(inLine.Val()),
+		Open: sum(open), Slots: int(slots.Val()), InLine: int(inLine.Val()),
 	}, err
 }
 

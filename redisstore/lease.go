@@ -17,8 +17,9 @@ var leaseSource string
 var leaseScript = redis.NewScript(leaseSource)
 
 // Lease takes work that is due by the horizon, within the quotas and the rate.
-// Work whose lease has lapsed is due again.
-func (s *Store) Lease(ctx context.Context, upstream string, now, horizon task.Time, rate task.Rate, quotas []task.Quota) ([]task.Lease, error) {
+// Work whose lease has lapsed is due again. Until next, or for good if that is
+// zero, only a commit can make more work available.
+func (s *Store) Lease(ctx context.Context, upstream string, now, horizon task.Time, rate task.Rate, quotas []task.Quota) (leases []task.Lease, next task.Time, err error) {
 	k := keysFor(upstream)
 	keys := []string{k.meta(), k.slots()}
 	args := []any{int64(now), int64(horizon), interval(rate)}
@@ -28,17 +29,16 @@ func (s *Store) Lease(ctx context.Context, upstream string, now, horizon task.Ti
 	}
 	reply, err := leaseScript.Run(ctx, s.client, keys, args...).Slice()
 	if err != nil {
-		return nil, fmt.Errorf("lease: %w", err)
+		return nil, 0, fmt.Errorf("lease: %w", err)
 	}
-	leases := make([]task.Lease, 0, len(reply)/3)
-	for i := 0; i < len(reply); i += 3 {
+	for i := 1; i < len(reply); i += 3 {
 		leases = append(leases, task.Lease{
 			Lane: quotas[reply[i].(int64)].Lane,
 			ID:   task.JoinID(upstream, reply[i+1].(string)),
 			At:   task.Time(reply[i+2].(int64)),
 		})
 	}
-	return leases, nil
+	return leases, task.Time(reply[0].(int64)), nil
 }
 
 // interval returns the milliseconds between calls, or 0 for no limit.

@@ -9,13 +9,22 @@
 -- ARGV[3]  milliseconds between metered calls, or 0
 -- ARGV[4]  and on, for each lane: most leases, their end, most slots or 0, metered
 --
--- Returns the lane's number, the member and its time for each lease.
+-- Returns when to call again, or 0, and then the lane's number, the member and
+-- its time for each lease.
 
 local call = redis.call
 local meta, slots = KEYS[1], KEYS[2]
 local now, horizon, interval = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3])
 local free = math.max(now, interval > 0 and tonumber(call('HGET', meta, 'free')) or 0)
-local spent, out = false, {}
+local ahead, spent, out = horizon - now, false, {0}
+
+local function again(at)
+  if out[1] == 0 or at < out[1] then out[1] = math.ceil(math.max(at, now)) end
+end
+
+local function first(key)
+  return tonumber(call('ZRANGE', key, 0, 0, 'WITHSCORES')[2] or 0)
+end
 
 local function range(key, from, to, n)
   return call('ZRANGEBYSCORE', key, from, to, 'WITHSCORES', 'LIMIT', 0, n)
@@ -43,9 +52,13 @@ for lane = 0, (#KEYS - 2) / 3 - 1 do
 
   local room = most - call('ZCARD', leased)
   if room > 0 and mostSlots > 0 then
+    -- Work leased in an earlier lane may be about to want a slot too, as the next
+    -- step of a chain is.
     local taken = call('ZCARD', slots)
-    for _, member in ipairs(call('ZRANGE', leased, 0, -1)) do
-      if not call('ZSCORE', slots, member) then taken = taken + 1 end
+    for other = 0, lane do
+      for _, member in ipairs(call('ZRANGE', KEYS[5 + other * 3], 0, -1)) do
+        if not call('ZSCORE', slots, member) then taken = taken + 1 end
+      end
     end
     room = math.min(room, mostSlots - taken)
   end
@@ -67,6 +80,11 @@ for lane = 0, (#KEYS - 2) / 3 - 1 do
   take(ready, '-inf', ARGV[1])
   -- A call leased ahead of its time would leave a gap in the budget before it.
   if not metered then take(due, '(' .. ARGV[1], ARGV[2]) end
+
+  local dueAt, lapsesAt = first(due), first(leased)
+  if dueAt > 0 then again((room > 0 and not metered) and dueAt - ahead / 2 or dueAt) end
+  if lapsesAt > 0 then again(lapsesAt) end
+  if metered and free > horizon and call('ZCARD', ready) > 0 then again(free - ahead / 2) end
 end
 
 if spent then call('HSET', meta, 'free', string.format('%.3f', free)) end

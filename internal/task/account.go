@@ -68,7 +68,7 @@ type Standing struct {
 	Account
 	// CallbackKey signs the tasks' callback URLs.
 	CallbackKey []byte
-	// Accepted counts the tasks known to be open upstream, Slots those that may
-	// be, and InLine those that are due to be submitted.
-	Accepted, Slots, InLine int
+	// Open counts the accepted and unknown tasks, Slots those and the ones being
+	// sent, and InLine the ones that are due to be submitted.
+	Open, Slots, InLine int
 }

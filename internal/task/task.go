@@ -76,6 +76,9 @@ type Task struct {
 	Announced []State    `json:"announced,omitempty" cbor:"36,keyasint,omitempty"`
 	Outbox    []Delivery `json:"outbox,omitempty" cbor:"37,keyasint,omitempty"`
 	History   []Entry    `json:"history,omitempty" cbor:"38,keyasint,omitempty"`
+
+	// Params are the caller's values for the upstream's paths, kept for a resubmit.
+	Params map[string]string `json:"params,omitempty" cbor:"39,keyasint,omitempty"`
 }
 
 // Watch is what the time of the next call is computed from.
@@ -84,9 +87,9 @@ type Watch struct {
 	Webhook bool `json:"webhook,omitzero" cbor:"1,keyasint,omitzero"`
 	// Since is the foot of the backoff ladder.
 	Since Time `json:"since,omitzero" cbor:"2,keyasint,omitzero"`
-	// LookedAt is when the last answered or failed read began.
+	// LookedAt is when the last call ended.
 	LookedAt Time `json:"looked_at,omitzero" cbor:"3,keyasint,omitzero"`
-	// NotBefore holds a Retry-After, or the backoff of a refused write.
+	// NotBefore holds a Retry-After.
 	NotBefore Time `json:"not_before,omitzero" cbor:"4,keyasint,omitzero"`
 	// Cues counts requests to look now, and Served those that a read has covered.
 	// Counting, rather than comparing times, needs no agreement between clocks.

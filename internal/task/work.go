@@ -68,3 +68,14 @@ type Lease struct {
 	ID   ID
 	At   Time
 }
+
+// Job is leased work on its way to a worker. It carries identities only: the
+// worker reads the tasks afresh, so a stale or repeated job does no harm.
+type Job struct {
+	Lane Lane `json:"lane"`
+	// IDs holds one task, or several whose reads can be shared.
+	IDs []ID `json:"ids"`
+	// At is when the work is due, and Until when its lease lapses.
+	At    Time `json:"at"`
+	Until Time `json:"until"`
+}
