@@ -14,6 +14,8 @@ import (
 	"net/http"
 	"sync/atomic"
 	"time"
+
+	"github.com/gateway/gateway/internal/sandbox/morelogin"
 )
 
 // The credentials that a sandbox uses unless Options names others.
@@ -102,6 +104,8 @@ type Sandbox struct {
 	timers      timers
 	ctx         context.Context // ends with Close, and with it every webhook under way
 	cancel      context.CancelFunc
+
+	moreLogin *morelogin.Team
 }
 
 // New returns a sandbox that is ready to serve. Close it when done.
@@ -113,6 +117,7 @@ func New(opts Options) *Sandbox {
 
 	mountQuerying(s)
 	mountCloro(s)
+	mountMoreLogin(s)
 	mountReplicate(s)
 	mountOpenAI(s)
 	mountFal(s)
@@ -138,4 +143,5 @@ func (s *Sandbox) SetAccountWebhookURL(url string) { s.accountHook.Store(&url) }
 func (s *Sandbox) Close() {
 	s.cancel()
 	s.timers.stop()
+	s.moreLogin.Close()
 }

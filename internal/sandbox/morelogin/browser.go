@@ -1,0 +1,110 @@
+package morelogin
+
+import (
+	"cmp"
+	"errors"
+	"time"
+)
+
+const (
+	browserStarting = "STARTING"
+	browserRunning  = "RUNNING"
+	browserClosed   = "CLOSED"
+)
+
+type browser struct {
+	id      id
+	status  string
+	archive any // null, or the state of the archiving that a stop began
+	started time.Time
+	start   *Run
+}
+
+// The meaning of the browsers' error codes is not documented. These are among those declared.
+func (t *Team) browser(envID id) (*browser, error) {
+	for _, b := range t.browsers {
+		if b.id == envID {
+			return b, nil
+		}
+	}
+	return nil, refuse(19039, "no such profile")
+}
+
+func (t *Team) startBrowser(c *call) (any, error) {
+	var in struct{ EnvID id }
+	if err := c.decode(&in, "envId"); err != nil {
+		return nil, err
+	}
+	b, err := t.browser(in.EnvID)
+	if err != nil {
+		return nil, err
+	}
+	if b.status != browserClosed {
+		return nil, refuse(40001, "the profile is already running")
+	}
+	b.status, b.archive, b.started = browserStarting, nil, time.Now()
+	b.start = t.begin(c, b.id, func(ok bool) {
+		b.status = browserRunning
+		if !ok {
+			b.status, b.started = browserClosed, time.Time{}
+		}
+	})
+	return nil, nil
+}
+
+func (t *Team) stopBrowser(c *call) (any, error) {
+	var in struct {
+		EnvID id
+		Force bool
+	}
+	if err := c.decode(&in, "envId"); err != nil {
+		return nil, err
+	}
+	b, err := t.browser(in.EnvID)
+	switch {
+	case err != nil:
+		return nil, err
+	case b.status == browserClosed, b.archive == "ARCHIVING":
+	case b.archive == "FAILED" && in.Force:
+		t.record(c, b.id).end(succeeded)
+		b.status, b.started = browserClosed, time.Time{}
+	default:
+		b.start.end(cancelled)
+		b.status, b.archive = browserRunning, "ARCHIVING"
+		t.begin(c, b.id, func(ok bool) {
+			b.archive = "FAILED"
+			if ok {
+				b.status, b.archive, b.started = browserClosed, "COMPLETED", time.Time{}
+			}
+		})
+	}
+	return nil, nil
+}
+
+func (t *Team) listBrowsers(c *call) (any, error) {
+	var in struct {
+		paging
+		EnvID, ID id
+	}
+	if err := c.decode(&in, "pageNo", "pageSize"); err != nil {
+		return nil, err
+	}
+	if in.PageSize > maxPageSize {
+		return nil, errors.New("pageSize must be at most 100")
+	}
+	var rows []members
+	for _, b := range t.browsers {
+		shown := *b
+		if b.status == browserStarting && t.lagging(b.started) {
+			shown = browser{status: browserClosed}
+		}
+		if cmp.Or(in.EnvID, in.ID, b.id) != b.id || shown.status == browserClosed && t.readings.StoppedBrowsersVanish {
+			continue
+		}
+		rows = append(rows, members{
+			"id": t.long(b.id), "envName": "profile " + b.id, "proxyId": nil, "startDate": date(shown.started),
+			"cloudBrowserStatus": shown.status, "cloudBrowserArchiveStatus": shown.archive,
+		})
+	}
+	return t.page(in.paging, rows), nil
+}

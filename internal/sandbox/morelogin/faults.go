@@ -1,0 +1,87 @@
+package morelogin
+
+import (
+	"net/http"
+	"time"
+)
+
+// Chances are the shares, from 0 to 1, of calls that meet a fault.
+type Chances struct {
+	Fail, LoseReplies, LoseRequests float64 // of writes
+	ReadErrors                      float64
+	DropWebhooks                    float64
+}
+
+// Fault is what goes wrong with one call. The zero Fault is nothing.
+type Fault struct {
+	// Fail has the work accepted and then fail, and Hang has it never end.
+	Fail, Hang bool
+	// Cancel has a download or an RPA run cancelled at the vendor.
+	Cancel bool
+	// LoseReply closes the connection after the call has had its effect, and LoseRequest before.
+	LoseReply, LoseRequest bool
+	// Code refuses the call with HTTP 200 and this code, and Status with this HTTP status.
+	Code, Status int
+}
+
+// ObjectRoute stands for every PUT to a signed URL, in Script and in the ledger.
+const ObjectRoute = "PUT"
+
+// Script lines up faults for the next calls of a route, one for each call.
+// A route is named by its Open API path, such as /cloudphone/powerOn, on both APIs.
+func (t *Team) Script(route string, faults ...Fault) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.script[route] = append(t.script[route], faults...)
+}
+
+// fault counts a call and decides what goes wrong with it.
+func (t *Team) fault(route string, k kind) Fault {
+	t.ledger.Calls[route]++
+	if line := t.script[route]; len(line) > 0 {
+		t.script[route] = line[1:]
+		return line[0]
+	}
+	luck, chances := t.dice.For(route).Nth(t.ledger.Calls[route]), t.chances()
+	switch {
+	case k == write:
+		return Fault{
+			Fail:        luck.For("fail").Hits(chances.Fail),
+			LoseReply:   luck.For("lose reply").Hits(chances.LoseReplies),
+			LoseRequest: luck.For("lose request").Hits(chances.LoseRequests),
+		}
+	case k == read && luck.Hits(chances.ReadErrors):
+		return Fault{Status: http.StatusInternalServerError}
+	}
+	return Fault{}
+}
+
+func (t *Team) chances() Chances {
+	if t.opts.Chances == nil {
+		return Chances{}
+	}
+	return t.opts.Chances()
+}
+
+// Readings chooses the other answer where the vendor's sources disagree or are silent.
+type Readings struct {
+	// ProseStates numbers an RPA execution's taskState as the specification's prose does:
+	// 2 queued, 3 succeeded, 4 failed, 5 cancelled. handleResult is then 0, not null, before the end.
+	ProseStates bool
+	// NumericIDs writes ids and page counters as JSON numbers.
+	NumericIDs bool
+	// StoppedBrowsersVanish leaves closed browsers out of the listing.
+	StoppedBrowsersVanish bool
+	// Lag is how long a start, a boot, an upload or a schedule takes to show in reads.
+	Lag time.Duration
+}
+
+// SetReadings replaces all readings.
+func (t *Team) SetReadings(r Readings) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.readings = r
+}
+
+// lagging reports whether something that began at this time does not show yet.
+func (t *Team) lagging(since time.Time) bool { return time.Since(since) < t.readings.Lag }

@@ -1,0 +1,106 @@
+package morelogin
+
+import (
+	"maps"
+	"time"
+)
+
+// Ledger is the team's own record of what happened, to check a client's story against.
+type Ledger struct {
+	// Calls counts requests by route, whatever became of them.
+	Calls map[string]int `json:"calls"`
+	// PeakPerMinute is the most calls that one API got in any 60 seconds.
+	PeakPerMinute int `json:"peak_per_minute"`
+	Throttled     int `json:"throttled"`
+	Unauthorized  int `json:"unauthorized"`
+	Webhooks      int `json:"webhooks"`
+	// PhonesOn lists the phones that are being billed, and PhoneMinutes is the bill so far.
+	PhonesOn     []string `json:"phones_on"`
+	PhoneMinutes float64  `json:"phone_minutes"`
+	// Objects are the bodies that signed URLs took whole.
+	Objects []Object `json:"objects"`
+	// Runs are in the order of acceptance.
+	Runs []Run `json:"runs"`
+}
+
+// Object describes an uploaded body, which is not kept.
+type Object struct {
+	Name  string `json:"name"`
+	Size  int64  `json:"size"`
+	CRC32 uint32 `json:"crc32"`
+}
+
+// Run is one piece of work that was accepted.
+type Run struct {
+	Route string `json:"route"`
+	// Resource is the id of the phone, browser or stored file.
+	Resource string `json:"resource"`
+	// Outcome is "succeeded", "failed" or "cancelled", and empty while the run is open.
+	Outcome    string    `json:"outcome,omitempty"`
+	CreatedAt  time.Time `json:"created_at"`
+	FinishedAt time.Time `json:"finished_at,omitzero"`
+}
+
+const (
+	succeeded = "succeeded"
+	failed    = "failed"
+	cancelled = "cancelled"
+)
+
+// Ledger returns a copy of the record.
+func (t *Team) Ledger() Ledger {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	l := t.ledger
+	l.Calls = maps.Clone(l.Calls)
+	l.Objects = append([]Object{}, l.Objects...)
+	l.Runs, l.PhonesOn = []Run{}, []string{}
+	for _, r := range t.runs {
+		l.Runs = append(l.Runs, *r)
+	}
+	for _, p := range t.phones {
+		if p.status != phoneOff {
+			l.PhonesOn = append(l.PhonesOn, string(p.id))
+			l.PhoneMinutes += time.Since(p.started).Minutes()
+		}
+	}
+	return l
+}
+
+func (t *Team) record(c *call, resource id) *Run {
+	r := &Run{Route: c.route, Resource: string(resource), CreatedAt: time.Now()}
+	t.runs = append(t.runs, r)
+	return r
+}
+
+// begin starts the work that a call asked for. Unless it hangs or is ended sooner, it ends in
+// its own time, and then calls done if that is set.
+func (t *Team) begin(c *call, resource id, done func(ok bool)) *Run {
+	r := t.record(c, resource)
+	if c.fault.Hang {
+		return r
+	}
+	spread := float64(t.opts.MaxDuration - t.opts.MinDuration)
+	duration := t.opts.MinDuration + time.Duration(spread*t.dice.For("duration").Nth(len(t.runs)).Fraction())
+	t.after(max(duration, time.Millisecond), func() {
+		outcome := succeeded
+		if c.fault.Fail {
+			outcome = failed
+		} else if c.fault.Cancel {
+			outcome = cancelled
+		}
+		if r.end(outcome) && done != nil {
+			done(outcome == succeeded)
+		}
+	})
+	return r
+}
+
+// end reports whether the run was still open.
+func (r *Run) end(outcome string) bool {
+	if r.Outcome != "" {
+		return false
+	}
+	r.Outcome, r.FinishedAt = outcome, time.Now()
+	return true
+}

@@ -1,0 +1,53 @@
+package morelogin
+
+func (t *Team) startLive(c *call) (any, error) {
+	var in struct{ PhoneID, FileID id }
+	if err := c.decode(&in, "phoneId", "fileId"); err != nil {
+		return nil, err
+	}
+	p, err := t.phoneInUse(in.PhoneID)
+	if err != nil {
+		return nil, err
+	}
+	if u := p.uploads[in.FileID]; u == nil || !u.video || u.Outcome != succeeded {
+		return nil, refuse(33418, "not a finished video upload")
+	}
+	t.begin(c, p.id, func(ok bool) {
+		if ok && p.status == phoneOn { // A failure shows nowhere.
+			p.streaming = in.FileID
+		}
+	})
+	return true, nil
+}
+
+func (t *Team) endLive(c *call) (any, error) {
+	var in struct{ PhoneID id }
+	if err := c.decode(&in, "phoneId"); err != nil {
+		return nil, err
+	}
+	p, err := t.phoneInUse(in.PhoneID)
+	if err != nil {
+		return nil, err
+	}
+	t.begin(c, p.id, func(ok bool) {
+		if ok {
+			p.streaming = ""
+		}
+	})
+	return true, nil
+}
+
+func (t *Team) liveStatus(c *call) (any, error) {
+	var in struct{ PhoneID id }
+	if err := c.decode(&in, "phoneId"); err != nil {
+		return nil, err
+	}
+	p, err := t.phone(in.PhoneID)
+	if err != nil {
+		return nil, err
+	}
+	if p.streaming == "" {
+		return members{"liveStatus": 0, "writeFileId": nil, "liveFilePath": nil}, nil
+	}
+	return members{"liveStatus": 1, "writeFileId": t.long(p.streaming), "liveFilePath": "/sdcard/live.mp4"}, nil
+}

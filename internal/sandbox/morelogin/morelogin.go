@@ -1,0 +1,148 @@
+// Package morelogin simulates one MoreLogin team behind both its Open API and its Local API.
+//
+// Like the rest of the sandbox it is written from the vendor's references, imports none of the
+// gateway's code, opens no socket and runs inside testing/synctest.
+package morelogin
+
+import (
+	"context"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/gateway/gateway/internal/sandbox/dice"
+)
+
+// The paths that a Team serves: append one to the sandbox's address for a base URL.
+const (
+	OpenMount  = "/morelogin"
+	LocalMount = "/morelogin-local"
+)
+
+// The credentials of the Open API, and the key that the Local API takes if it is sent one.
+const (
+	ClientID     = "1700000000000001"
+	ClientSecret = "sandbox-morelogin-secret"
+	LocalAPIKey  = "sandbox-morelogin-key"
+)
+
+// The passwords that replies carry, as the vendor's do.
+const (
+	ADBPassword   = "sandbox-adb-password"
+	ProxyPassword = "sandbox-proxy-password"
+)
+
+// What a new team owns. Its phones are off and its browsers closed.
+const (
+	Phones   = 20
+	Browsers = 20
+	// TemplateID is an RPA template.
+	TemplateID = "1600000000000001"
+	// AppPackage comes in two versions. No phone has it yet.
+	AppPackage        = "com.example.notes"
+	AppVersionID      = "1500000000000002"
+	AppVersionCode    = 42
+	OldAppVersionID   = "1500000000000001"
+	OldAppVersionCode = 41
+	// PhoneFile is a file, and VideoFileID an upload fit for a live stream, that every phone has.
+	PhoneFile   = "/sdcard/Download/report.txt"
+	VideoFileID = "500"
+)
+
+// PhoneID returns the id of the nth phone, counting from 1.
+func PhoneID(n int) string { return strconv.Itoa(1700000000000000 + n) }
+
+// BrowserID returns the id of the nth browser profile, counting from 1. A float64 cannot hold it.
+func BrowserID(n int) string { return strconv.Itoa(1990000000000000000 + n) }
+
+// Options configures a Team.
+type Options struct {
+	// Seed decides how long work takes and which of it meets a fault.
+	Seed uint64
+	// MinDuration and MaxDuration bound how long accepted work takes.
+	MinDuration, MaxDuration time.Duration
+	// Client sends the webhooks.
+	Client *http.Client
+	// Chances, if set, is asked at each call for the faults that strike at random.
+	Chances func() Chances
+}
+
+// Team is an http.Handler for OpenMount and LocalMount.
+type Team struct {
+	opts    Options
+	dice    dice.Dice
+	mux     *http.ServeMux
+	ctx     context.Context // ends with Close
+	cancel  context.CancelFunc
+	sending sync.WaitGroup // webhooks
+
+	mu        sync.Mutex
+	timers    map[*time.Timer]struct{}
+	readings  Readings
+	script    map[string][]Fault
+	serial    int
+	tokens    map[string]time.Time // to its expiry
+	phones    []*phone
+	browsers  []*browser
+	schedules []*schedule
+	objects   map[string]*object
+	files     []*storedFile
+	hookURL   string
+	ledger    Ledger
+	runs      []*Run
+}
+
+// New returns a team that is ready to serve. Close it when done.
+func New(opts Options) *Team {
+	t := &Team{
+		opts: opts, dice: dice.Dice(opts.Seed).For("morelogin"), mux: http.NewServeMux(),
+		timers: map[*time.Timer]struct{}{}, script: map[string][]Fault{},
+		tokens: map[string]time.Time{}, objects: map[string]*object{},
+		ledger: Ledger{Calls: map[string]int{}},
+	}
+	t.ctx, t.cancel = context.WithCancel(context.Background())
+	t.AddPhones(Phones)
+	for n := 1; n <= Browsers; n++ {
+		t.browsers = append(t.browsers, &browser{id: id(BrowserID(n)), status: browserClosed})
+	}
+	t.mount()
+	return t
+}
+
+func (t *Team) ServeHTTP(w http.ResponseWriter, r *http.Request) { t.mux.ServeHTTP(w, r) }
+
+// Close stops all work and waits for the webhooks under way. The ledger stays readable.
+func (t *Team) Close() {
+	t.mu.Lock()
+	t.cancel()
+	for timer := range t.timers {
+		timer.Stop()
+	}
+	t.mu.Unlock()
+	t.sending.Wait()
+}
+
+// after runs fn later with the team locked, as it is now. With no delay it runs fn at once.
+func (t *Team) after(d time.Duration, fn func()) {
+	if d <= 0 {
+		fn()
+		return
+	}
+	var timer *time.Timer
+	timer = time.AfterFunc(d, func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		delete(t.timers, timer)
+		if t.ctx.Err() == nil {
+			fn()
+		}
+	})
+	t.timers[timer] = struct{}{}
+}
+
+// newID returns an id of 19 digits.
+func (t *Team) newID() id {
+	t.serial++
+	return id(strconv.Itoa(1880000000000000000 + t.serial))
+}

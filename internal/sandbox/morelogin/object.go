@@ -1,0 +1,87 @@
+package morelogin
+
+import (
+	"fmt"
+	"hash/crc32"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+)
+
+const (
+	objectsPath       = OpenMount + "/objects/"
+	signedURLLifetime = time.Hour
+)
+
+// object is a place in the object store behind the signed URLs.
+type object struct {
+	Object
+	url, signature string
+	signedAt       time.Time
+	stored         bool
+}
+
+func (o *object) signedURL() string { return o.url + "?Signature=" + o.signature }
+
+// sign makes a place for a file, on the host that the call was sent to.
+func (t *Team) sign(c *call, name string) *object {
+	scheme, key := "http", string(t.newID())
+	if c.TLS != nil {
+		scheme = "https"
+	}
+	o := &object{
+		Object: Object{Name: name}, url: scheme + "://" + c.Host + objectsPath + key + "/" + url.PathEscape(name),
+		signature: fmt.Sprintf("sandbox-signature-%x", uint64(t.dice.For(key))), signedAt: time.Now(),
+	}
+	t.objects[key] = o
+	return o
+}
+
+// unfetchable reports whether address is a place in the store that holds nothing, or comes
+// with a signature, which is good only for a PUT.
+func (t *Team) unfetchable(address string) bool {
+	_, rest, _ := strings.Cut(address, objectsPath)
+	key, _, _ := strings.Cut(rest, "/")
+	o := t.objects[key]
+	return o != nil && (!o.stored || address != o.url)
+}
+
+// putObject is as strict as S3, and keeps only the size and checksum of a body.
+func (t *Team) putObject(w http.ResponseWriter, r *http.Request) {
+	t.mu.Lock()
+	o, fault := t.objects[r.PathValue("key")], t.fault(ObjectRoute, other)
+	t.mu.Unlock()
+	refuse := func(status int, code string) {
+		w.Header().Set("Content-Type", "application/xml")
+		w.WriteHeader(status)
+		fmt.Fprintf(w, "<Error><Code>%s</Code></Error>", code)
+	}
+	switch {
+	case fault.LoseRequest:
+		panic(http.ErrAbortHandler)
+	case fault.Status != 0:
+		refuse(fault.Status, "InternalError")
+	case r.Header.Get("Authorization") != "":
+		refuse(http.StatusBadRequest, "OnlyOneAuthMechanismAllowed")
+	case o == nil || r.URL.Query().Get("Signature") != o.signature || time.Since(o.signedAt) >= signedURLLifetime:
+		refuse(http.StatusForbidden, "AccessDenied")
+	case r.ContentLength < 0:
+		refuse(http.StatusLengthRequired, "MissingContentLength")
+	default:
+		sum := crc32.NewIEEE()
+		size, err := io.Copy(sum, r.Body)
+		if err != nil || size != r.ContentLength {
+			refuse(http.StatusBadRequest, "IncompleteBody")
+			return
+		}
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		o.Size, o.CRC32, o.stored = size, sum.Sum32(), true
+		t.ledger.Objects = append(t.ledger.Objects, o.Object)
+		if fault.LoseReply {
+			panic(http.ErrAbortHandler)
+		}
+	}
+}

@@ -1,0 +1,156 @@
+package morelogin
+
+import "time"
+
+// The values of envStatus that a phone goes through.
+const (
+	phoneOff     = 2
+	phoneBooting = 3
+	phoneOn      = 4
+)
+
+type phone struct {
+	id      id
+	status  int
+	started time.Time // survives a power-off
+	boot    *Run
+	inRPA   bool
+	// lingers is set while a phone that was powered off still shows as on.
+	lingers bool
+
+	apps        map[string]int // package to version code
+	lastInstall time.Time
+	uploads     map[id]*upload
+	downloads   map[id]*Run
+	streaming   id // the file
+}
+
+// AddPhones gives the team n more phones, which are off.
+func (t *Team) AddPhones(n int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for range n {
+		t.phones = append(t.phones, &phone{
+			id: id(PhoneID(len(t.phones) + 1)), status: phoneOff,
+			apps: map[string]int{}, downloads: map[id]*Run{},
+			uploads: map[id]*upload{VideoFileID: {Run: &Run{Outcome: succeeded}, video: true}},
+		})
+	}
+}
+
+func (t *Team) phone(phoneID id) (*phone, error) {
+	for _, p := range t.phones {
+		if p.id == phoneID {
+			return p, nil
+		}
+	}
+	return nil, refuse(33300, "no such phone")
+}
+
+// phoneInUse returns a phone that is on and free to take a command.
+func (t *Team) phoneInUse(phoneID id) (*phone, error) {
+	p, err := t.phone(phoneID)
+	switch {
+	case err != nil:
+		return nil, err
+	case p.inRPA:
+		return nil, refuse(99002, "no permission")
+	case p.status != phoneOn:
+		return nil, refuse(33301, "phone is off")
+	}
+	return p, nil
+}
+
+// namedPhone returns the phone that the body's id names.
+func (t *Team) namedPhone(c *call) (*phone, error) {
+	var in struct{ ID id }
+	if err := c.decode(&in, "id"); err != nil {
+		return nil, err
+	}
+	return t.phone(in.ID)
+}
+
+func (t *Team) powerOn(c *call) (any, error) {
+	p, err := t.namedPhone(c)
+	if err != nil {
+		return nil, err
+	}
+	billing := members{"isConcurrency": false, "billingType": 1, "duration": 0}
+	switch {
+	case p.inRPA:
+		return nil, refuse(99002, "no permission")
+	case p.status == phoneBooting:
+		return nil, refuse(33323, "already starting")
+	case p.status == phoneOn:
+		return billing, refuse(33324, "already running")
+	}
+	p.status, p.started, p.lingers = phoneBooting, time.Now(), false
+	p.boot = t.begin(c, p.id, func(ok bool) {
+		p.status = phoneOn
+		if !ok {
+			t.shutDown(p) // No state says that a boot failed.
+		}
+		t.notify(p)
+	})
+	return billing, nil
+}
+
+func (t *Team) powerOff(c *call) (any, error) {
+	p, err := t.namedPhone(c)
+	switch {
+	case err != nil:
+		return nil, err
+	case p.inRPA:
+		return nil, refuse(99002, "no permission")
+	case p.status == phoneOff:
+		return nil, refuse(33301, "phone is off")
+	case c.fault.Fail:
+		return nil, refuse(33327, "in use by another member")
+	}
+	p.boot.end(cancelled)
+	t.shutDown(p)
+	p.lingers = true
+	t.begin(c, p.id, func(bool) { p.lingers = false })
+	return nil, nil
+}
+
+// shutDown stops the billing.
+func (t *Team) shutDown(p *phone) {
+	t.ledger.PhoneMinutes += time.Since(p.started).Minutes()
+	p.status, p.streaming, p.inRPA = phoneOff, "", false
+}
+
+func (t *Team) listPhones(c *call) (any, error) {
+	var in paging
+	if err := c.decode(&in); err != nil {
+		return nil, err
+	}
+	var rows []members
+	for _, p := range t.phones {
+		rows = append(rows, t.phoneRow(p))
+	}
+	return t.page(in, rows), nil
+}
+
+func (t *Team) phoneInfo(c *call) (any, error) {
+	p, err := t.namedPhone(c)
+	if err != nil {
+		return nil, err
+	}
+	return t.phoneRow(p), nil
+}
+
+func (t *Team) phoneRow(p *phone) members {
+	status, started := p.status, p.started
+	if status == phoneBooting && t.lagging(started) {
+		status, started = phoneOff, time.Time{}
+	} else if p.lingers {
+		status = phoneOn
+	}
+	return members{
+		"id": t.long(p.id), "envName": "phone " + p.id, "envStatus": status,
+		"abnormalStatus": 0, "proxyStatus": 3, "lastStartDate": date(started),
+		"adbInfo": members{"adbIp": "192.0.2.1", "adbPort": "20001", "adbPassword": ADBPassword},
+		"proxy":   members{"proxyInfo": "socks5://192.0.2.2:1080:user:" + ProxyPassword},
+	}
+}

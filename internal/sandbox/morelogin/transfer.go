@@ -1,0 +1,103 @@
+package morelogin
+
+// upload is a file on its way to a phone.
+type upload struct {
+	*Run
+	video bool
+}
+
+func (t *Team) uploadURL(c *call) (any, error) {
+	var in struct {
+		ID       id
+		FileName string
+	}
+	if err := c.decode(&in, "id", "fileName"); err != nil {
+		return nil, err
+	}
+	if _, err := t.phoneInUse(in.ID); err != nil {
+		return nil, err
+	}
+	return members{"presignedUrl": t.sign(c, in.FileName).signedURL()}, nil
+}
+
+func (t *Team) uploadFile(c *call) (any, error) {
+	var in struct {
+		ID         id
+		URL        string
+		UploadType int
+	}
+	if err := c.decode(&in, "id", "url", "uploadDest"); err != nil {
+		return nil, err
+	}
+	p, err := t.phoneInUse(in.ID)
+	if err != nil {
+		return nil, err
+	}
+	// Other URLs are taken on trust: the sandbox fetches nothing.
+	if t.unfetchable(in.URL) {
+		c.fault.Fail = true
+	}
+	fileID := t.newID()
+	p.uploads[fileID] = &upload{Run: t.begin(c, p.id, nil), video: in.UploadType == 2}
+	return members{"id": t.long(p.id), "fileId": t.long(fileID), "status": 0}, nil
+}
+
+func (t *Team) uploadResult(c *call) (any, error) {
+	var in struct{ ID, FileID id }
+	if err := c.decode(&in, "id", "fileId"); err != nil {
+		return nil, err
+	}
+	p, err := t.phone(in.ID)
+	if err != nil {
+		return nil, err
+	}
+	u := p.uploads[in.FileID]
+	if u == nil || t.lagging(u.CreatedAt) {
+		return nil, nil
+	}
+	status := map[string]int{"": 0, succeeded: 1, failed: 2, cancelled: 2}[u.Outcome]
+	return members{"id": t.long(p.id), "fileId": t.long(in.FileID), "status": status}, nil
+}
+
+func (t *Team) download(c *call) (any, error) {
+	var in struct {
+		ID       id
+		FilePath string
+	}
+	if err := c.decode(&in, "id", "filePath"); err != nil {
+		return nil, err
+	}
+	p, err := t.phoneInUse(in.ID)
+	if err != nil {
+		return nil, err
+	}
+	if in.FilePath != PhoneFile {
+		return nil, refuse(33507, "no such file")
+	}
+	downID := t.newID()
+	p.downloads[downID] = t.begin(c, p.id, nil)
+	return members{"id": t.long(p.id), "downId": t.long(downID)}, nil
+}
+
+func (t *Team) downloadResult(c *call) (any, error) {
+	var in struct{ ID, DownID id }
+	if err := c.decode(&in, "id", "downId"); err != nil {
+		return nil, err
+	}
+	p, err := t.phoneInUse(in.ID)
+	if err != nil {
+		return nil, err
+	}
+	run := p.downloads[in.DownID]
+	if run == nil {
+		return nil, nil
+	}
+	result := members{
+		"downId": t.long(in.DownID),
+		"status": map[string]int{"": 10, succeeded: 20, failed: 30, cancelled: 40}[run.Outcome],
+	}
+	if run.Outcome == succeeded {
+		result["downUrl"] = "https://files.example.com/" + in.DownID + "/report.txt"
+	}
+	return result, nil
+}
