@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gateway/gateway/internal/sandbox"
+	"github.com/gateway/gateway/internal/sandbox/morelogin"
 )
 
 // sandboxCmd serves the simulated upstreams.
@@ -18,15 +19,15 @@ type sandboxCmd struct {
 	Seed              uint64          `default:"1" help:"Decides each task's id, duration and faults."`
 	APIKey            string          `name:"api-key" help:"The key that every vendor accepts. A fixed, public one if unset."`
 	WebhookSecret     string          `help:"Signs webhooks. A fixed, public one if unset."`
-	AccountWebhookURL string          `name:"account-webhook-url" help:"Gets the webhooks of openai-responses, which takes no URL with a task."`
+	AccountWebhookURL string          `name:"account-webhook-url" placeholder:"URL" help:"Gets the webhooks of openai-responses, which takes no URL with a task."`
 	MinDuration       time.Duration   `default:"1s" help:"The shortest task."`
 	MaxDuration       time.Duration   `default:"3s" help:"The longest task."`
 	Retention         time.Duration   `help:"How long results can be read. Each vendor's own window if unset."`
 	PlanLimit         int             `help:"Tasks that run at once, for each vendor. No limit if unset."`
 	RateLimit         int             `help:"Calls a second, for each vendor. No limit if unset."`
-	Credits           float64         `help:"Opening balance, for each vendor. Never runs out if unset."`
+	Credits           float64         `placeholder:"N" help:"Opening balance, for each vendor. Never runs out if unset."`
 	ResultSize        int             `help:"Pad the text of each result to this many bytes."`
-	RetryGaps         []time.Duration `help:"Waits between webhook attempts, such as 1s,5s. Each vendor's own if unset."`
+	RetryGaps         []time.Duration `placeholder:"DURATION" help:"Waits between webhook attempts, such as 1s,5s. Each vendor's own if unset."`
 
 	Faults sandbox.Faults `embed:"" group:"Faults"`
 }
@@ -43,7 +44,7 @@ func (c *sandboxCmd) Run(ctx context.Context) error {
 	}
 	upstreams := sandbox.New(opts)
 	defer upstreams.Close()
-	fmt.Printf(sandboxGreeting, sandboxURL(listener.Addr()), opts.APIKey, opts.WebhookSecret)
+	fmt.Print(sandboxGreeting(listener.Addr(), opts))
 
 	server := &http.Server{Handler: upstreams, ReadHeaderTimeout: 10 * time.Second}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
@@ -80,7 +81,12 @@ func sandboxURL(addr net.Addr) string {
 }
 
 // sandboxGreeting is valid YAML as a whole, so that it can be redirected to a file.
-const sandboxGreeting = `# Sandbox listening on %[1]s
+func sandboxGreeting(addr net.Addr, opts sandbox.Options) string {
+	return fmt.Sprintf(sandboxConfig,
+		sandboxURL(addr), opts.APIKey, opts.WebhookSecret, morelogin.ClientID, morelogin.ClientSecret)
+}
+
+const sandboxConfig = `# Sandbox listening on %[1]s
 # Faults: %[1]s/sandbox/faults  Ledger: %[1]s/sandbox/ledger
 # Save this as gateway.yaml and run: gateway serve
 public_url: http://127.0.0.1:8080
@@ -94,4 +100,9 @@ upstreams:
     base_url: %[1]s/cloro
     api_key: %[2]q
     webhook_secrets: [%[3]q]
+  morelogin:
+    profile: morelogin
+    base_url: %[1]s/morelogin
+    client_id: %[4]q
+    client_secret: %[5]q
 `
