@@ -103,6 +103,11 @@ func (f *fault) onRead() task.Observation {
 	seen := f.Observation
 	if seen.Verdict == task.Rejected {
 		seen.Verdict, seen.Failure, seen.Outcome = task.NoAnswer, nil, nil
+		if f.code == codePhoneOff {
+			// Failed look-ups outlast give_up_after, and the task would keep the
+			// phone from the very power-on that lets it be read.
+			seen.Verdict = task.NotFound
+		}
 	}
 	return seen
 }

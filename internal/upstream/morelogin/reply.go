@@ -23,7 +23,8 @@ type reply struct {
 }
 
 func parseReply(body []byte) reply {
-	if !gjson.ValidBytes(body) {
+	// Unlike gjson, encoding/json limits the depth, which encode and redact rely on.
+	if !json.Valid(body) {
 		return reply{}
 	}
 	envelope := gjson.ParseBytes(body)

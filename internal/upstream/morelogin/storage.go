@@ -1,6 +1,7 @@
 package morelogin
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"strings"
@@ -78,10 +79,7 @@ func uploadToStorage(ctx context.Context, s *session, j *job, in object, file *t
 // readStored looks among the confirmed files, for a task that is tracked or
 // whose complete got no reply.
 func readStored(ctx context.Context, s *session, j *job) task.Observation {
-	id := j.UpstreamID
-	if id == "" {
-		id = j.memo.FileID
-	}
+	id := cmp.Or(j.UpstreamID, j.memo.FileID)
 	var seen task.Observation
 	f := s.eachPage(ctx, "/cloudstorage/file/page", object{}.with("fileIds", []string{id}), func(p page) bool {
 		for _, row := range p.rows {
