@@ -1,0 +1,200 @@
+// Package profile makes an upstream out of a YAML description of its API.
+// docs/profiles.md explains the format, and schema/profile.schema.json mirrors
+// the types in this file.
+package profile
+
+import (
+	"github.com/gateway/gateway/internal/upstream/signature"
+	"github.com/gateway/gateway/internal/yamlfile"
+)
+
+// format is a profile as it is written.
+type format struct {
+	Description string   `yaml:"description"`
+	Assumed     []string `yaml:"assumed"`
+	Extends     string   `yaml:"extends"`
+	Without     []string `yaml:"without"`
+
+	BaseURL string            `yaml:"base_url"`
+	Hosts   hosts             `yaml:"hosts"`
+	Auth    *auth             `yaml:"auth"`
+	Headers map[string]string `yaml:"headers"`
+	Params  map[string]param  `yaml:"params"`
+
+	Window         yamlfile.Duration `yaml:"window"`
+	WindowFrom     string            `yaml:"window_from"`
+	GiveUpAfter    yamlfile.Duration `yaml:"give_up_after"`
+	RequestTimeout yamlfile.Duration `yaml:"request_timeout"`
+	Rate           yamlfile.Rate     `yaml:"rate"`
+
+	// Shared applies to every message, after the message's own section.
+	Shared  reading      `yaml:",inline"`
+	Submit  submitCall   `yaml:"submit"`
+	Poll    pollCall     `yaml:"poll"`
+	Result  *resultCall  `yaml:"result"`
+	Cancel  *call        `yaml:"cancel"`
+	Webhook *webhookSpec `yaml:"webhook"`
+	// Probe is the path of a GET that costs nothing and needs the key.
+	Probe route `yaml:"probe"`
+}
+
+type auth struct {
+	Header   string `yaml:"header"`
+	Prefix   string `yaml:"prefix"`
+	Optional bool   `yaml:"optional"`
+}
+
+type param struct {
+	Default string `yaml:"default"`
+	// Slashes lets the value span several segments of the path.
+	Slashes bool `yaml:"slashes"`
+}
+
+// reading is how to understand a message.
+type reading struct {
+	Fields fields `yaml:"fields"`
+	Rules  []rule `yaml:"rules"`
+}
+
+// fields says where in a message things are.
+type fields struct {
+	ID           sources `yaml:"id"`
+	Status       sources `yaml:"status"`
+	Result       sources `yaml:"result"`
+	ErrorCode    sources `yaml:"error_code"`
+	ErrorMessage sources `yaml:"error_message"`
+	RequestID    sources `yaml:"request_id"`
+	EventID      sources `yaml:"event_id"`
+	RetryAfter   sources `yaml:"retry_after"`
+	PollURL      sources `yaml:"poll_url"`
+	ResultURL    sources `yaml:"result_url"`
+	ResultID     sources `yaml:"result_id"`
+	CancelURL    sources `yaml:"cancel_url"`
+}
+
+// rule gives a meaning to the messages that meet all of its conditions.
+type rule struct {
+	HTTP   []httpCode          `yaml:"http"`
+	Status []string            `yaml:"status"`
+	Equals map[source][]string `yaml:"equals"`
+	Has    []source            `yaml:"has"`
+	Lacks  []source            `yaml:"lacks"`
+
+	Then meaning `yaml:"then"`
+	// Fetch holds an ending back until the result call has been made.
+	Fetch bool `yaml:"fetch"`
+	// Result, if not nil, replaces fields.result.
+	Result sources `yaml:"result"`
+
+	origin string // file and line
+}
+
+type call struct {
+	Method string `yaml:"method"`
+	// Path lists alternatives: the first whose values are all known is used.
+	Path    []route `yaml:"path"`
+	Reading reading `yaml:",inline"`
+}
+
+type submitCall struct {
+	Call call `yaml:",inline"`
+	// Both add members that the input lacks. Only Defaults may be overruled by it.
+	Set         map[member]any `yaml:"set"`
+	Defaults    map[member]any `yaml:"defaults"`
+	Idempotency *idempotency   `yaml:"idempotency"`
+}
+
+type idempotency struct {
+	Header   string            `yaml:"header"`
+	Body     member            `yaml:"body"`
+	Query    string            `yaml:"query"`
+	UUID     bool              `yaml:"uuid"`
+	Lifetime yamlfile.Duration `yaml:"lifetime"`
+	// Lookup reads a task by {key}, when a duplicate's refusal does not name it.
+	Lookup route `yaml:"lookup"`
+}
+
+type pollCall struct {
+	Call  call              `yaml:",inline"`
+	First yamlfile.Duration `yaml:"first"`
+	Max   yamlfile.Duration `yaml:"max"`
+}
+
+type resultCall struct {
+	Call call `yaml:",inline"`
+	// Hosts may serve results, and get no credentials.
+	Hosts hosts `yaml:"hosts"`
+	// HTML is set if a web page is a result rather than a proxy's error.
+	HTML bool `yaml:"html"`
+}
+
+type webhookSpec struct {
+	Callback callback `yaml:"callback"`
+	// Thin webhooks are never believed, and only cue a poll.
+	Thin      bool              `yaml:"thin"`
+	Signature *signature.Scheme `yaml:"signature"`
+	Reading   reading           `yaml:",inline"`
+}
+
+// callback is where the vendor is told the webhook URL.
+type callback struct {
+	Body    member `yaml:"body"`
+	Query   string `yaml:"query"`
+	Account bool   `yaml:"account"`
+	// With holds defaults that go only with a callback.
+	With map[member]any `yaml:"with"`
+	// These members ask the vendor to echo the signature's header.
+	EchoName  member `yaml:"echo_name"`
+	EchoValue member `yaml:"echo_value"`
+}
+
+// The steps, which are also the names of their sections.
+const (
+	submitStep  = "submit"
+	pollStep    = "poll"
+	resultStep  = "result"
+	cancelStep  = "cancel"
+	webhookKind = "webhook"
+)
+
+// calls returns the calls that the profile has, by step.
+func (f *format) calls() map[string]*call {
+	calls := map[string]*call{submitStep: &f.Submit.Call, pollStep: &f.Poll.Call}
+	if f.Result != nil {
+		calls[resultStep] = &f.Result.Call
+	}
+	if f.Cancel != nil {
+		calls[cancelStep] = f.Cancel
+	}
+	return calls
+}
+
+// readings returns each section that has fields and rules, by its name. The
+// shared one has none.
+func (f *format) readings() map[string]*reading {
+	readings := map[string]*reading{"": &f.Shared}
+	for step, c := range f.calls() {
+		readings[step] = &c.Reading
+	}
+	if f.Webhook != nil {
+		readings[webhookKind] = &f.Webhook.Reading
+	}
+	return readings
+}
+
+// over returns f, with those of base in place of the fields that it leaves out.
+func (f fields) over(base fields) fields {
+	or := func(own, shared sources) sources {
+		if own != nil {
+			return own
+		}
+		return shared
+	}
+	return fields{
+		or(f.ID, base.ID), or(f.Status, base.Status), or(f.Result, base.Result),
+		or(f.ErrorCode, base.ErrorCode), or(f.ErrorMessage, base.ErrorMessage),
+		or(f.RequestID, base.RequestID), or(f.EventID, base.EventID), or(f.RetryAfter, base.RetryAfter),
+		or(f.PollURL, base.PollURL), or(f.ResultURL, base.ResultURL), or(f.ResultID, base.ResultID),
+		or(f.CancelURL, base.CancelURL),
+	}
+}

@@ -1,0 +1,142 @@
+package profile
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
+
+	"github.com/gateway/gateway/internal/task"
+)
+
+// operation names the one thing that a profile does.
+const operation = "task"
+
+// member is the path of a member of the submit's body.
+type member string
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (m *member) UnmarshalText(text []byte) error {
+	*m = member(text)
+	return checkPath(string(text))
+}
+
+// in returns the member's value. One that is missing has the type Null.
+func (m member) in(input []byte) gjson.Result {
+	if m == "" {
+		return gjson.Result{}
+	}
+	return gjson.GetBytes(input, string(m))
+}
+
+// blockedBy returns a parent of m that the input has as a single value.
+func (m member) blockedBy(input []byte) (member, bool) {
+	for i := range len(m) {
+		if m[i] == '.' && m[i-1] != '\\' {
+			if value := m[:i].in(input); value.Type != gjson.Null && value.Type != gjson.JSON {
+				return m[:i], true
+			}
+		}
+	}
+	return "", false
+}
+
+// with adds a member unless the body has it, and leaves all other bytes alone.
+func with(body []byte, m member, value any) ([]byte, error) {
+	if m == "" || m.in(body).Type != gjson.Null {
+		return body, nil
+	}
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		return nil, errors.New("cannot be written as JSON; quote its keys and numbers")
+	}
+	return sjson.SetRawBytes(body, string(m), encoded)
+}
+
+// Check implements task.Upstream.
+func (v *vendor) Check(r task.Request) (task.Spec, error) {
+	if r.Operation != "" && r.Operation != operation {
+		return task.Spec{}, fmt.Errorf("operation %q is not known; this upstream has only one, so leave it out", r.Operation)
+	}
+	if err := v.checkParams(r.Params); err != nil {
+		return task.Spec{}, fmt.Errorf("params: %w", err)
+	}
+	m := memo{Params: r.Params}
+	var err error
+	if r.Track || r.UpstreamID != "" {
+		err = v.checkTracked(r, m)
+	} else {
+		m.Key, err = v.checkSubmit(r.Input, m)
+	}
+	if err != nil {
+		return task.Spec{}, err
+	}
+	return task.Spec{Operation: operation, Memo: m.replacing(nil)}, nil
+}
+
+func (v *vendor) checkTracked(r task.Request, m memo) error {
+	if r.UpstreamID == "" {
+		return errors.New("upstream_id is required to track a task")
+	}
+	if _, err := v.address(pollStep, r.UpstreamID, m); err != nil {
+		return fmt.Errorf("upstream_id cannot be polled: %w", err)
+	}
+	return nil
+}
+
+// checkSubmit returns the caller's own idempotency key, if a look-up may need it.
+func (v *vendor) checkSubmit(input []byte, m memo) (key string, err error) {
+	if !validJSON(input) || !gjson.ParseBytes(input).IsObject() {
+		return "", errors.New("input must be a JSON object")
+	}
+	if _, err := v.address(submitStep, "", m); err != nil {
+		return "", err
+	}
+	// A task that could be sent and never polled must not be sent.
+	if len(v.Poll.Call.Path) > 0 {
+		if _, err := v.address(pollStep, "id", m); err != nil {
+			return "", err
+		}
+	}
+	if err := v.checkMembers(input); err != nil {
+		return "", err
+	}
+	idem := v.Submit.Idempotency
+	if idem == nil {
+		return "", nil
+	}
+	own := idem.Body.in(input)
+	if own.Type != gjson.Null && (own.Type != gjson.String || own.Str == "") {
+		return "", fmt.Errorf("input.%s must be a string that is not empty; leave it out, and the gateway sets one", idem.Body)
+	}
+	if idem.Lookup == "" {
+		return "", nil
+	}
+	return own.Str, nil
+}
+
+func (v *vendor) checkMembers(input []byte) error {
+	if v.Webhook != nil {
+		to := v.Webhook.Callback
+		for _, m := range []member{to.Body, to.EchoName, to.EchoValue} {
+			if parent, blocked := m.blockedBy(input); blocked {
+				m = parent
+			}
+			if m.in(input).Type != gjson.Null {
+				return fmt.Errorf("input.%s is set by the gateway, which receives the webhook; remove it", m)
+			}
+		}
+	}
+	for _, m := range slices.Sorted(maps.Keys(v.Submit.Set)) {
+		want, _ := json.Marshal(v.Submit.Set[m]) // validate has tried it
+		if got := m.in(input); got.Type != gjson.Null && !reflect.DeepEqual(got.Value(), gjson.ParseBytes(want).Value()) {
+			return fmt.Errorf("input.%s must be %s for this upstream; remove it", m, want)
+		}
+	}
+	return nil
+}

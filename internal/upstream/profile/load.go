@@ -1,0 +1,164 @@
+package profile
+
+import (
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gateway/gateway/internal/yamlfile"
+)
+
+//go:embed builtin/*.yaml
+var builtins embed.FS
+
+// maxExtends ends a circle of profiles that extend each other.
+const maxExtends = 8
+
+// Profile is a valid profile, with those that it extends merged in.
+type Profile struct {
+	format
+	name string
+	text []byte
+}
+
+// Builtins returns the names of the built-in profiles.
+func Builtins() []string {
+	entries, _ := builtins.ReadDir("builtin") // embedded, so it cannot fail
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = strings.TrimSuffix(entry.Name(), ".yaml")
+	}
+	return names
+}
+
+// Load reads a built-in profile, or a file.
+func Load(nameOrPath string) (*Profile, error) { return load(nameOrPath, 0) }
+
+// Text returns the profile as it was written.
+func (p *Profile) Text() []byte { return p.text }
+
+func load(name string, depth int) (*Profile, error) {
+	text, err := read(name)
+	if err != nil {
+		return nil, fmt.Errorf("profile: %w", err)
+	}
+	return parse(name, text, depth)
+}
+
+func read(name string) ([]byte, error) {
+	if slices.Contains(Builtins(), name) {
+		return builtins.ReadFile("builtin/" + name + ".yaml")
+	}
+	text, err := os.ReadFile(name)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return text, err
+	}
+	if guess, ok := yamlfile.Closest(filepath.Base(name), Builtins()); ok {
+		return nil, fmt.Errorf("%q is neither built in nor a file; did you mean %q?", name, guess)
+	}
+	return nil, fmt.Errorf("%q is neither built in nor a file; use the path of a profile, or one of %s",
+		name, strings.Join(Builtins(), ", "))
+}
+
+func parse(name string, text []byte, depth int) (*Profile, error) {
+	p := &Profile{name: name, text: text}
+	file, err := yamlfile.Decode(name, text, &p.format)
+	if err != nil {
+		return nil, err
+	}
+	inherited := map[string][]rule{}
+	if p.Extends != "" {
+		if p.format, err = p.parent(file, depth); err != nil {
+			return nil, err
+		}
+		for section, r := range p.readings() {
+			inherited[section], r.Rules = r.Rules, nil
+		}
+		// Decoding over the parent merges sections key by key, and replaces lists.
+		if _, err := yamlfile.Decode(name, text, &p.format); err != nil {
+			return nil, err
+		}
+	} else if p.Without != nil {
+		return nil, file.Errorf("without", "there is nothing to remove; add extends, or delete this")
+	}
+	for section, r := range p.readings() {
+		for i := range r.Rules {
+			r.Rules[i].origin = fmt.Sprintf("%s:%d", name, file.Line(rulePath(section, i)))
+		}
+		r.Rules = append(r.Rules, inherited[section]...)
+	}
+	if err := validate(&p.format, file); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func rulePath(section string, i int) string {
+	return strings.TrimPrefix(fmt.Sprintf("%s.rules.%d", section, i), ".")
+}
+
+// parent returns the profile that p extends, less the parts that p does without.
+func (p *Profile) parent(file *yamlfile.File, depth int) (format, error) {
+	if depth == maxExtends {
+		return format{}, file.Errorf("extends", "the profiles extend each other in a circle; break it")
+	}
+	name := p.Extends
+	if !slices.Contains(Builtins(), name) && !filepath.IsAbs(name) {
+		name = filepath.Join(filepath.Dir(p.name), name)
+	}
+	text, err := read(name)
+	if err != nil {
+		return format{}, file.Errorf("extends", "%w", err)
+	}
+	parent, err := parse(name, text, depth+1)
+	if err != nil {
+		return format{}, err
+	}
+	for i, part := range p.Without {
+		if !parent.remove(part) {
+			return format{}, file.Errorf(fmt.Sprintf("without.%d", i), "%q cannot be removed; use %s",
+				part, strings.Join(removable, ", "))
+		}
+	}
+	return parent.format, nil
+}
+
+var removable = []string{
+	"auth", "headers", "rules", "submit", "submit.idempotency", "poll", "result", "cancel",
+	"webhook", "webhook.callback", "webhook.signature", "probe",
+}
+
+func (f *format) remove(part string) bool {
+	switch {
+	case part == "auth":
+		f.Auth = nil
+	case part == "headers":
+		f.Headers = nil
+	case part == "rules":
+		f.Shared.Rules = nil
+	case part == "submit":
+		f.Submit = submitCall{}
+	case part == "submit.idempotency":
+		f.Submit.Idempotency = nil
+	case part == "poll":
+		f.Poll = pollCall{}
+	case part == "result":
+		f.Result = nil
+	case part == "cancel":
+		f.Cancel = nil
+	case part == "webhook":
+		f.Webhook = nil
+	case part == "webhook.callback" && f.Webhook != nil:
+		f.Webhook.Callback = callback{}
+	case part == "webhook.signature" && f.Webhook != nil:
+		f.Webhook.Signature = nil
+	case part == "probe":
+		f.Probe = ""
+	}
+	return slices.Contains(removable, part)
+}

@@ -1,0 +1,55 @@
+package profile
+
+import (
+	"bytes"
+	"encoding/json"
+
+	"github.com/gateway/gateway/internal/task"
+)
+
+// memo is what later calls about a task need. Most tasks have none. Its tags
+// are part of the stored format.
+type memo struct {
+	// Params and Key are the caller's own.
+	Params map[string]string `json:"p,omitempty"`
+	Key    string            `json:"k,omitzero"`
+
+	// Attempt is the count of resubmits when the rest was noted.
+	Attempt int `json:"n,omitzero"`
+	// URLs are the vendor's, by step, where they differ from the profile's paths.
+	URLs map[string]string `json:"u,omitempty"`
+	// Exists is set once the key was refused as a duplicate of an unnamed task.
+	Exists bool `json:"x,omitzero"`
+	// Ending waits for the result call.
+	Ending *ending `json:"e,omitzero"`
+}
+
+type ending struct {
+	Verdict  task.Verdict  `json:"v"`
+	Status   string        `json:"s,omitzero"`
+	Failure  *task.Failure `json:"f,omitzero"`
+	ResultID string        `json:"r,omitzero"`
+}
+
+func memoOf(t *task.Task) memo {
+	var m memo
+	if len(t.Memo) > 0 {
+		_ = json.Unmarshal(t.Memo, &m) // another profile's memo reads as none
+	}
+	if m.Attempt != t.Resubmits {
+		return memo{Params: m.Params, Key: m.Key, Attempt: t.Resubmits}
+	}
+	return m
+}
+
+// replacing returns the memo as stored, or nil if old says the same.
+func (m memo) replacing(old json.RawMessage) json.RawMessage {
+	if m.URLs == nil && !m.Exists && m.Ending == nil {
+		m.Attempt = 0
+	}
+	encoded, _ := json.Marshal(m) // strings and numbers always marshal
+	if bytes.Equal(encoded, old) || len(old) == 0 && string(encoded) == "{}" {
+		return nil
+	}
+	return encoded
+}

@@ -1,0 +1,165 @@
+package profile
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"mime"
+	"net/http"
+	"regexp"
+	"strings"
+	"unsafe"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/gateway/gateway/internal/upstream"
+)
+
+// source is a place in a message: a JSON path, header:Name, or wholeBody.
+type source string
+
+// sources are alternatives, of which the first that is present counts.
+type sources []source
+
+const (
+	wholeBody    source = "$"
+	headerPrefix        = "header:"
+)
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (s *source) UnmarshalText(text []byte) error {
+	*s = source(text)
+	if name, ok := strings.CutPrefix(string(text), headerPrefix); ok {
+		if name == "" || strings.ContainsAny(name, " :") {
+			return errors.New("write a header as header:Location, with no space")
+		}
+		return nil
+	}
+	if *s == wholeBody {
+		return nil
+	}
+	return checkPath(string(text))
+}
+
+// plainPath leaves out gjson's queries, wildcards and modifiers.
+var plainPath = regexp.MustCompile(`^(?:\\.|[^\\.#@|*?!\[\]{}\s])+(?:\.(?:\\.|[^\\.#@|*?!\[\]{}\s])+)*$`)
+
+func checkPath(path string) error {
+	if !plainPath.MatchString(path) || strings.HasPrefix(path, "$.") {
+		return fmt.Errorf(`%q is not a plain path; write one like task.id or items.0.url, with \ before a special character in a name`, path)
+	}
+	return nil
+}
+
+// message is a reply or a webhook, less secrets.
+type message struct {
+	code   int // the HTTP status, or 0 for a webhook
+	header http.Header
+	body   []byte
+	// json is the body if that is valid JSON, so that no field is ever read from
+	// half a message. It shares the body's memory.
+	json  string
+	scrub upstream.Scrubber
+}
+
+var byteOrderMark = []byte("\uFEFF")
+
+func newMessage(code int, header http.Header, body []byte, scrub upstream.Scrubber) *message {
+	m := &message{code: code, header: header, body: scrub.Bytes(body), scrub: scrub}
+	if text := bytes.TrimPrefix(m.body, byteOrderMark); validJSON(text) {
+		// gjson would copy each value that it finds in bytes. Nothing writes to a body.
+		m.body, m.json = text, unsafe.String(unsafe.SliceData(text), len(text))
+	}
+	return m
+}
+
+// validJSON prefers gjson, which is faster but recurses without a limit.
+func validJSON(text []byte) bool {
+	const maxDepth = 10_000 // that of encoding/json
+	if len(text) < maxDepth || bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) < maxDepth {
+		return gjson.ValidBytes(text)
+	}
+	return json.Valid(text)
+}
+
+func (m *message) ok() bool { return m.code == 0 || m.code/100 == 2 }
+
+func (m *message) mediaType() string {
+	mediaType, _, _ := mime.ParseMediaType(m.header.Get("Content-Type"))
+	return mediaType
+}
+
+// contentType is that of an Outcome: empty for JSON, and for nothing else.
+func (m *message) contentType() string {
+	switch {
+	case m.json != "":
+		return ""
+	case m.mediaType() == "" || m.claimsJSON():
+		return "application/octet-stream"
+	default:
+		return clip(m.scrub.String(m.header.Get("Content-Type")), maxWord)
+	}
+}
+
+func (m *message) claimsJSON() bool {
+	return m.mediaType() == "application/json" || strings.HasSuffix(m.mediaType(), "+json")
+}
+
+// isPage reports whether the body is HTML, as from a proxy or a login wall.
+func (m *message) isPage() bool {
+	return m.json == "" && len(m.body) > 0 &&
+		(m.mediaType() == "text/html" || m.mediaType() == "" && strings.HasPrefix(http.DetectContentType(m.body), "text/html"))
+}
+
+// isBroken reports whether the body claims to be JSON and is not.
+func (m *message) isBroken() bool {
+	return m.json == "" && len(m.body) > 0 && m.claimsJSON()
+}
+
+// get returns the value at s. One that is missing has the type Null.
+func (m *message) get(s source) gjson.Result {
+	if name, ok := strings.CutPrefix(string(s), headerPrefix); ok {
+		return gjson.Result{Type: gjson.String, Str: m.scrub.String(m.header.Get(name))}
+	}
+	if s == wholeBody {
+		if m.json == "" {
+			return gjson.Result{Type: gjson.String, Str: string(m.body)}
+		}
+		return gjson.Parse(m.json)
+	}
+	return gjson.Get(m.json, string(s))
+}
+
+func (m *message) has(s source) bool {
+	value := m.get(s)
+	return value.Type != gjson.Null && (value.Type != gjson.String || value.Str != "")
+}
+
+// text returns the first single value that is present. Numbers keep their digits.
+func (m *message) text(from ...source) string {
+	for _, s := range from {
+		// Clones, so that a stored id does not keep a whole body alive.
+		switch value := m.get(s); {
+		case value.Type == gjson.String && value.Str != "":
+			return strings.Clone(value.Str)
+		case value.Type == gjson.Number, value.IsBool():
+			return strings.Clone(value.Raw)
+		}
+	}
+	return ""
+}
+
+// part returns the first value that is present, as a slice of the body.
+func (m *message) part(from sources) []byte {
+	for _, s := range from {
+		if s == wholeBody && len(m.body) > 0 {
+			return m.body
+		}
+		if value := gjson.Get(m.json, string(s)); value.Type != gjson.Null {
+			end := value.Index + len(value.Raw)
+			return m.body[value.Index:end:end]
+		}
+	}
+	return nil
+}

@@ -1,0 +1,169 @@
+package profile
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/gateway/gateway/internal/task"
+	"github.com/gateway/gateway/internal/upstream"
+	"github.com/gateway/gateway/internal/upstream/signature"
+)
+
+// vendor is a profile bound to an account. It implements task.Upstream.
+type vendor struct {
+	*Profile
+	account     upstream.Account
+	base        *url.URL
+	credentials http.Header
+	scrub       upstream.Scrubber
+	steps       map[string]*call
+	readers     map[string]*reader
+	verifier    *signature.Verifier // nil if no signature is required
+}
+
+// Open returns the upstream for an account at the vendor that a built-in
+// profile, or a file, describes. An error about the account begins with the
+// name of the setting.
+func Open(nameOrPath string, account upstream.Account) (task.Upstream, error) {
+	p, err := Load(nameOrPath)
+	if err != nil {
+		return nil, err
+	}
+	v := p.bind(account)
+	if err := errors.Join(v.locate(), v.authenticate(), v.checkAccountParams(), v.expectSignatures()); err != nil {
+		return nil, err
+	}
+	return v, nil
+}
+
+func (p *Profile) bind(account upstream.Account) *vendor {
+	v := &vendor{Profile: p, account: account, scrub: account.Scrubber(), steps: p.calls(), readers: map[string]*reader{}}
+	for _, kind := range []string{submitStep, pollStep, resultStep, cancelStep, webhookKind} {
+		v.readers[kind] = p.reader(kind)
+	}
+	return v
+}
+
+func (v *vendor) locate() (err error) {
+	base := cmp.Or(v.account.BaseURL, v.BaseURL)
+	if base == "" {
+		return fmt.Errorf("base_url: is required, since profile %s names no host; set it to the service's address", v.name)
+	}
+	if v.base, err = parseBase(base); err != nil {
+		return fmt.Errorf("base_url: %w", err)
+	}
+	return nil
+}
+
+func (v *vendor) authenticate() error {
+	key := v.account.APIKey
+	switch {
+	case v.account.ClientID != "" || v.account.ClientSecret != "":
+		return fmt.Errorf("client_id: profile %s has no use for it or for client_secret; remove them, and use api_key", v.name)
+	case v.Auth == nil && key != "":
+		return fmt.Errorf("api_key: profile %s does not say how to send it; add an auth section to the profile, or remove the key", v.name)
+	case v.Auth == nil, v.Auth.Optional && key == "":
+		return nil
+	case key == "":
+		return fmt.Errorf("api_key: is required by profile %s; set it to the key from the vendor", v.name)
+	case !httpguts.ValidHeaderFieldValue(key):
+		return errors.New("api_key: holds a line break or a control character; remove it")
+	}
+	prefix := v.Auth.Prefix
+	if prefix != "" && !strings.ContainsAny(prefix[len(prefix)-1:], " =:") {
+		prefix += " " // YAML drops the space from an unquoted Bearer
+	}
+	if strings.HasSuffix(prefix, " ") && strings.HasPrefix(key, prefix) {
+		return fmt.Errorf("api_key: remove %q from its start; the profile adds that", prefix)
+	}
+	v.credentials = http.Header{}
+	v.credentials.Set(v.Auth.Header, prefix+key)
+	return nil
+}
+
+func (v *vendor) checkAccountParams() error {
+	if err := v.checkParams(v.account.Params); err != nil {
+		return fmt.Errorf("params: %w", err)
+	}
+	return nil
+}
+
+func (v *vendor) checkParams(values map[string]string) error {
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		p, declared := v.Params[name]
+		if !declared || reserved(name) {
+			known := strings.Join(slices.DeleteFunc(slices.Sorted(maps.Keys(v.Params)), reserved), ", ")
+			return fmt.Errorf("%q is not a parameter of this profile, which takes %s", name, cmp.Or(known, "none"))
+		}
+		if values[name] == "" {
+			return fmt.Errorf("%s is empty; give it a value, or leave it out", name)
+		}
+		if err := p.check(values[name]); err != nil {
+			return fmt.Errorf("%s %w", name, err)
+		}
+	}
+	return nil
+}
+
+func (v *vendor) expectSignatures() (err error) {
+	secrets := v.account.WebhookSecrets
+	if v.Webhook == nil || v.Webhook.Signature == nil {
+		if len(secrets) > 0 {
+			return fmt.Errorf("webhook_secrets: profile %s defines no signature; remove them, and use webhook_token for the shared URL", v.name)
+		}
+		return nil
+	}
+	scheme := *v.Webhook.Signature
+	switch {
+	case scheme.VendorWide() && len(secrets) > 0:
+		return fmt.Errorf("webhook_secrets: profile %s checks signatures with the vendor's public keys; remove them", v.name)
+	case !scheme.VendorWide() && len(secrets) == 0:
+		return nil
+	}
+	// Whatever stands in for the vendor, such as the sandbox, signs with keys of its own.
+	if keys, err := url.Parse(scheme.JWKSURL); err == nil && keys.Host != "" && v.base != nil &&
+		v.BaseURL != "" && v.base.String() != strings.TrimRight(v.BaseURL, "/") {
+		scheme.JWKSURL = v.base.String() + keys.RequestURI()
+	}
+	if v.verifier, err = signature.New(scheme, secrets, v.account.Client); err != nil {
+		return fmt.Errorf("webhook_secrets: %w", err)
+	}
+	return nil
+}
+
+// Traits implements task.Upstream.
+func (v *vendor) Traits() task.Traits {
+	traits := task.Traits{
+		Window:             time.Duration(v.Window),
+		WindowFromCreation: v.WindowFrom == "creation",
+		GiveUpAfter:        time.Duration(v.GiveUpAfter),
+		RequestTimeout:     time.Duration(v.RequestTimeout),
+		Rate:               task.Rate(v.Rate),
+		PollFirst:          time.Duration(v.Poll.First),
+		PollMax:            time.Duration(v.Poll.Max),
+		SignsWebhooks:      v.signsForAccount(),
+	}
+	if key := v.Submit.Idempotency; key != nil {
+		traits.KeyLifetime = time.Duration(key.Lifetime)
+	}
+	if v.Webhook != nil {
+		traits.Callback = task.TaskCallback
+		if v.Webhook.Callback.Account {
+			traits.Callback = task.AccountCallback
+		}
+	}
+	return traits
+}
+
+func (v *vendor) signsForAccount() bool {
+	return v.verifier != nil && !v.Webhook.Signature.VendorWide()
+}

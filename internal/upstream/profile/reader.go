@@ -1,0 +1,182 @@
+package profile
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/gateway/gateway/internal/task"
+	"github.com/gateway/gateway/internal/upstream"
+)
+
+// Limits on the vendor's text that is stored with a task.
+const (
+	maxID      = 1024
+	maxWord    = 200
+	maxMessage = 2000
+)
+
+// reader understands one kind of message: the reply to a step, or a webhook.
+type reader struct {
+	kind string
+	fields
+	rules []rule
+	html  bool
+}
+
+func (f *format) reader(kind string) *reader {
+	own, shared := f.readings()[kind], f.Shared
+	if own == nil {
+		own = &reading{}
+	}
+	if kind == resultStep || kind == cancelStep {
+		// These replies are not the task: a result may well have a "status" of its own.
+		shared.Fields = fields{ErrorCode: shared.Fields.ErrorCode, ErrorMessage: shared.Fields.ErrorMessage, RetryAfter: shared.Fields.RetryAfter}
+		shared.Rules = slices.DeleteFunc(slices.Clone(shared.Rules), func(r rule) bool { return meanings[r.Then].verdict != task.Deferred })
+	}
+	return &reader{
+		kind:   kind,
+		fields: own.Fields.over(shared.Fields),
+		rules:  slices.Concat(own.Rules, shared.Rules, defaultRules(kind)),
+		html:   kind == resultStep && f.Result != nil && f.Result.HTML,
+	}
+}
+
+// finding is an observation, and the rule that gave it, if one did.
+type finding struct {
+	task.Observation
+	rule *rule
+}
+
+func (f finding) fetches() bool { return f.rule != nil && f.rule.Fetch }
+
+func (r *reader) read(m *message) finding {
+	var f finding
+	f.Status = clip(m.text(r.Status...), maxWord)
+	if m.ok() || r.kind == submitStep {
+		f.UpstreamID = usableID(m.text(r.ID...))
+	}
+	for i := range r.rules {
+		if rule := &r.rules[i]; r.miss(rule, m, f.Status) == "" {
+			f.rule, f.Verdict, f.Cause = rule, meanings[rule.Then].verdict, meanings[rule.Then].cause
+			break
+		}
+	}
+	if f.rule == nil {
+		f.Verdict = task.NoAnswer
+		if m.ok() && (f.Status != "" || f.UpstreamID != "") {
+			f.Verdict = task.Unmapped
+		}
+	}
+	if final(f.Verdict) || f.Verdict == task.Rejected {
+		f.Outcome = r.outcome(m, f)
+	}
+	if f.Verdict == task.IsFailed || f.Verdict == task.Rejected {
+		f.Failure = r.failure(m, f.Status)
+	}
+	if m.code != 0 {
+		r.annotate(m, &f)
+	}
+	return f
+}
+
+// miss is the rule's, and keeps what is not the vendor's own whole answer from
+// saying anything about a task.
+func (r *reader) miss(rule *rule, m *message, status string) string {
+	verdict := meanings[rule.Then].verdict
+	_, isState := verdict.State()
+	if m.code/100 != 3 && (isState || verdict == task.Gone || verdict == task.NotFound) {
+		if m.isPage() && !r.html {
+			return "the body is an HTML page"
+		}
+		// A result is whatever the task made, under whatever type.
+		if m.isBroken() && r.kind != resultStep {
+			return "the body is not valid JSON"
+		}
+	}
+	return rule.miss(m, status)
+}
+
+// annotate adds what only a reply has.
+func (r *reader) annotate(m *message, f *finding) {
+	now := time.Now()
+	f.RetryAfter = upstream.RetryAfter(m.header, now)
+	if r.kind == submitStep {
+		f.RequestID = clip(m.text(r.RequestID...), maxWord)
+	}
+	_, isState := f.Verdict.State()
+	switch {
+	case isState:
+	case !m.ok():
+		f.RetryAfter = cmp.Or(f.RetryAfter, upstream.ParseWait(m.text(r.RetryAfter...), now))
+		f.Status, f.Detail = "", fmt.Sprintf("HTTP %d", m.code)
+		if why := cmp.Or(m.text(r.ErrorCode...), m.text(r.ErrorMessage...)); why != "" {
+			f.Detail += " " + clip(why, maxWord)
+		}
+	case f.Verdict == task.NoAnswer:
+		f.Detail = fmt.Sprintf("HTTP %d with no id or status", m.code)
+	}
+	if f.Verdict == task.NoAnswer && m.isPage() {
+		f.Detail = fmt.Sprintf("HTTP %d with an HTML page", m.code)
+	} else if f.Verdict == task.NoAnswer && m.isBroken() {
+		f.Detail = fmt.Sprintf("HTTP %d with invalid JSON", m.code)
+	}
+}
+
+func (r *reader) outcome(m *message, f finding) *task.Outcome {
+	outcome := &task.Outcome{Reply: m.body, ContentType: m.contentType()}
+	from := r.Result
+	if f.rule.Result != nil {
+		from = f.rule.Result
+	}
+	if from == nil && f.Verdict == task.IsSucceeded {
+		from = sources{wholeBody}
+	}
+	if f.Verdict != task.Rejected {
+		outcome.Result = m.part(from)
+	}
+	return outcome
+}
+
+// codedMessage is an error given as one string, such as "ENGINE_TIMEOUT: no answer".
+var codedMessage = regexp.MustCompile(`(?s)^([A-Z][A-Z0-9_]{2,}): +(.+)`)
+
+func (r *reader) failure(m *message, status string) *task.Failure {
+	code, text := m.text(r.ErrorCode...), m.text(r.ErrorMessage...)
+	if text == "" {
+		text = string(m.part(r.ErrorMessage)) // an object or a list
+	}
+	if match := codedMessage.FindStringSubmatch(text); match != nil && code == "" {
+		code, text = match[1], match[2]
+	}
+	if !m.ok() {
+		code = cmp.Or(code, fmt.Sprintf("http_%d", m.code))
+		if text == "" && !m.isPage() && utf8.Valid(m.body) {
+			text = strings.TrimSpace(string(m.body))
+		}
+	}
+	return &task.Failure{
+		Code:    clip(cmp.Or(code, status, "failed"), maxWord),
+		Message: clip(cmp.Or(text, "the upstream gave no reason"), maxMessage),
+	}
+}
+
+func clip(text string, limit int) string {
+	if len(text) > limit {
+		text = text[:limit] + "…"
+	}
+	return strings.ToValidUTF8(text, "")
+}
+
+// usableID returns "" for what no vendor would use as an id.
+func usableID(id string) string {
+	if len(id) > maxID || !utf8.ValidString(id) || strings.ContainsFunc(id, unicode.IsControl) {
+		return ""
+	}
+	return id
+}

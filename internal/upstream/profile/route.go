@@ -1,0 +1,124 @@
+package profile
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/gateway/gateway/internal/upstream"
+)
+
+// route is a path and query under the base URL, with {name} for each value.
+type route string
+
+var (
+	placeholder = regexp.MustCompile(`\{\w+\}`)
+	routeForm   = regexp.MustCompile(`^/(?:[^{}#%\s[:cntrl:]]|%[[:xdigit:]]{2}|\{\w+\})*$`)
+)
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (r *route) UnmarshalText(text []byte) error {
+	if *r = route(text); !routeForm.Match(text) {
+		return fmt.Errorf("%q is not a path under base_url; write one like /v1/jobs/{id}", text)
+	}
+	return nil
+}
+
+func (r route) names() []string {
+	names := placeholder.FindAllString(string(r), -1)
+	for i, name := range names {
+		names[i] = name[1 : len(name)-1]
+	}
+	return names
+}
+
+// reserved reports whether the gateway, not the caller, gives the value.
+func reserved(name string) bool { return name == "id" || name == "result_id" || name == "key" }
+
+// fill returns the route with its values escaped, so that none can reach
+// another route than the profile's.
+func (r route) fill(params map[string]param, value func(name string) string) (string, error) {
+	var first error
+	fill := func(text string, escape func(string, param) string) string {
+		return placeholder.ReplaceAllStringFunc(text, func(name string) string {
+			name = name[1 : len(name)-1]
+			if err := params[name].check(value(name)); err != nil && first == nil {
+				if !reserved(name) {
+					name = "params." + name
+				}
+				first = fmt.Errorf("%s %w", name, err)
+			}
+			return escape(value(name), params[name])
+		})
+	}
+	path, query, hasQuery := strings.Cut(string(r), "?")
+	filled := fill(path, func(v string, p param) string {
+		if p.Slashes {
+			return strings.ReplaceAll(url.PathEscape(v), "%2F", "/")
+		}
+		return url.PathEscape(v)
+	})
+	if hasQuery {
+		filled += "?" + fill(query, func(v string, _ param) string { return url.QueryEscape(v) })
+	}
+	return filled, first
+}
+
+var errMissing = errors.New("is required; give it in the task's params or the upstream's")
+
+func (p param) check(value string) error {
+	switch {
+	case value == "":
+		return errMissing
+	case len(value) > maxID || strings.ContainsFunc(value, unicode.IsControl):
+		return fmt.Errorf("must be one line of at most %d bytes", maxID)
+	}
+	// Escaped slashes count too: some servers decode before they resolve dots.
+	for segment := range strings.SplitSeq(value, "/") {
+		if segment == "." || segment == ".." || segment == "" && p.Slashes {
+			return errors.New(`must have no empty, "." or ".." segment`)
+		}
+	}
+	return nil
+}
+
+func parseBase(text string) (*url.URL, error) {
+	u, err := url.Parse(strings.TrimRight(text, "/"))
+	if err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Hostname() == "" || u.User != nil || strings.ContainsAny(text, "?#{") {
+		return nil, errors.New("write a URL such as https://api.example.com, with no user, query or {value}")
+	}
+	return u, nil
+}
+
+// host is a name, *.name for those under it, or a whole origin.
+type host string
+
+type hosts []host
+
+var hostForm = regexp.MustCompile(`^(?:https?://)?(?:\*\.)?[a-z0-9-]+(?:\.[a-z0-9-]+)*(?::\d{1,5})?$`)
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (h *host) UnmarshalText(text []byte) error {
+	if *h = host(strings.ToLower(string(text))); !hostForm.MatchString(string(*h)) {
+		return fmt.Errorf(`%q is not a host; write one like files.example.com or "*.example.com"`, text)
+	}
+	if !strings.Contains(string(*h), "://") {
+		*h = "https://" + *h
+	}
+	return nil
+}
+
+func (hs hosts) allow(u *url.URL) bool {
+	return slices.ContainsFunc(hs, func(h host) bool {
+		scheme, name, _ := strings.Cut(string(h), "://")
+		allowed := &url.URL{Scheme: scheme, Host: name}
+		if domain, wild := strings.CutPrefix(allowed.Hostname(), "*"); wild && strings.HasSuffix(strings.ToLower(u.Hostname()), domain) {
+			allowed.Host = strings.Replace(name, allowed.Hostname(), u.Hostname(), 1)
+		}
+		return upstream.SameOrigin(allowed, u)
+	})
+}

@@ -1,0 +1,130 @@
+package profile
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gateway/gateway/internal/task"
+	"github.com/gateway/gateway/internal/yamlfile"
+)
+
+// meaning is what a rule makes of a message.
+type meaning string
+
+var meanings = map[meaning]struct {
+	verdict task.Verdict
+	cause   task.Cause
+	only    []string // the sections that may use it, if not all
+}{
+	"pending":   {verdict: task.IsPending},
+	"running":   {verdict: task.IsRunning},
+	"succeeded": {verdict: task.IsSucceeded},
+	"failed":    {verdict: task.IsFailed},
+	"cancelled": {verdict: task.IsCancelled},
+	"gone":      {verdict: task.Gone},
+	"no_answer": {verdict: task.NoAnswer},
+	"not_found": {verdict: task.NotFound, only: []string{pollStep, resultStep, cancelStep}},
+
+	"accepted":  {verdict: task.Accepted, only: []string{submitStep, cancelStep}},
+	"rejected":  {verdict: task.Rejected, only: []string{submitStep, cancelStep}},
+	"duplicate": {verdict: task.Exists, only: []string{submitStep}},
+
+	"throttled":   {verdict: task.Deferred, cause: task.RateLimit},
+	"plan_limit":  {verdict: task.Deferred, cause: task.Concurrency},
+	"no_credit":   {verdict: task.Deferred, cause: task.Credit},
+	"bad_key":     {verdict: task.Deferred, cause: task.BadKey},
+	"unavailable": {verdict: task.Deferred, cause: task.Unavailable},
+
+	"cue":    {verdict: task.Cue, only: []string{webhookKind}},
+	"ignore": {verdict: task.Irrelevant, only: []string{webhookKind}},
+}
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (m *meaning) UnmarshalText(text []byte) error {
+	*m = meaning(text)
+	if _, known := meanings[*m]; known {
+		return nil
+	}
+	var names []string
+	for _, name := range slices.Sorted(maps.Keys(meanings)) {
+		names = append(names, string(name))
+	}
+	if guess, ok := yamlfile.Closest(string(text), names); ok {
+		return fmt.Errorf("%q is not known; did you mean %q?", text, guess)
+	}
+	return fmt.Errorf("%q is not known; use one of %s", text, strings.Join(names, ", "))
+}
+
+func (m meaning) ends() bool { return final(meanings[m].verdict) }
+
+func final(v task.Verdict) bool {
+	state, _ := v.State()
+	return state.Final()
+}
+
+// httpCode is a status such as 404, or a class such as 4xx.
+type httpCode string
+
+var httpCodeForm = regexp.MustCompile(`^[2-5](\d\d|xx)$`)
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (c *httpCode) UnmarshalText(text []byte) error {
+	if *c = httpCode(strings.ToLower(string(text))); !httpCodeForm.MatchString(string(*c)) {
+		return fmt.Errorf("%q is not an HTTP status; write one like 404 or 4xx", text)
+	}
+	return nil
+}
+
+func (c httpCode) covers(code int) bool {
+	return strings.HasPrefix(strconv.Itoa(code), strings.TrimSuffix(string(c), "xx"))
+}
+
+// miss returns the first condition that the message does not meet, or "". A
+// rule without http is about successes only: an error's body may have a
+// "status" too, and is not the task's.
+func (r *rule) miss(m *message, status string) string {
+	switch {
+	case r.HTTP == nil && !m.ok():
+		return "http (2xx if not given)"
+	case r.HTTP != nil && !slices.ContainsFunc(r.HTTP, func(c httpCode) bool { return c.covers(m.code) }):
+		return "http"
+	case r.Status != nil && !slices.Contains(r.Status, status):
+		return "status"
+	}
+	for s, values := range r.Equals {
+		if !slices.Contains(values, m.text(s)) {
+			return "equals"
+		}
+	}
+	switch {
+	case slices.ContainsFunc(r.Has, func(s source) bool { return !m.has(s) }):
+		return "has"
+	case slices.ContainsFunc(r.Lacks, m.has):
+		return "lacks"
+	}
+	return ""
+}
+
+// defaultRules follow a profile's own. What none of them matches is no answer.
+func defaultRules(kind string) []rule {
+	on := func(then meaning, codes ...httpCode) rule {
+		return rule{HTTP: codes, Then: then, origin: "default"}
+	}
+	account := []rule{on("bad_key", "401"), on("no_credit", "402"), on("throttled", "429")}
+	switch kind {
+	case submitStep:
+		return append(account, on("duplicate", "409"), on("no_answer", "408"), on("rejected", "4xx"))
+	case cancelStep:
+		return append(account, on("accepted", "2xx"), on("no_answer", "408"), on("rejected", "4xx", "501"))
+	case resultStep:
+		return append(account, on("not_found", "404", "410"), on("no_answer", "202"), on("succeeded", "2xx"))
+	case pollStep:
+		return append(account, on("not_found", "404", "410"))
+	default:
+		return nil
+	}
+}
