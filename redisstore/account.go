@@ -63,6 +63,10 @@ func (s *Store) createCallbackKey(ctx context.Context, upstream string) error {
 	key := make([]byte, 32)
 	_, _ = rand.Read(key) // never fails
 	return s.journal.record(func() (*line, error) {
+		// A Redis that lost the key has lost the list by which exports find the tasks.
+		if err := s.client.SAdd(ctx, upstreamsKey, upstream).Err(); err != nil {
+			return nil, fmt.Errorf("register upstream: %w", err)
+		}
 		created, err := s.client.HSetNX(ctx, keysFor(upstream).meta(), callbackKeyField, key).Result()
 		if err != nil {
 			return nil, fmt.Errorf("create callback key: %w", err)
@@ -74,12 +78,14 @@ func (s *Store) createCallbackKey(ctx context.Context, upstream string) error {
 	})
 }
 
-// KEYS[1] is the meta hash, and ARGV are the account as read and as it is to be.
-// Returns 'ok' or 'conflict'. A second run finds its own write.
+// KEYS[1] is the meta hash, and ARGV are the account as read, the account as it
+// is to be, and a token. Returns 'ok' or 'conflict'. A second run knows its own
+// write by the token: an equal account may be another instance's increment.
 var swapAccountScript = redis.NewScript(`
-local stored = redis.call('HGET', KEYS[1], 'account') or ''
-if stored ~= ARGV[1] and stored ~= ARGV[2] then return 'conflict' end
-redis.call('HSET', KEYS[1], 'account', ARGV[2])
+local stored = redis.call('HMGET', KEYS[1], 'account', 'swap')
+if stored[2] == ARGV[3] then return 'ok' end
+if (stored[1] or '') ~= ARGV[1] then return 'conflict' end
+redis.call('HSET', KEYS[1], 'account', ARGV[2], 'swap', ARGV[3])
 return 'ok'
 `)
 
@@ -104,7 +110,7 @@ func (s *Store) UpdateAccount(ctx context.Context, upstream string, update func(
 		}
 		var reply string
 		err = s.journal.record(func() (*line, error) {
-			if reply, err = s.runReplicated(ctx, swapAccountScript, []string{meta}, []any{stored.Val(), record}); reply != "ok" {
+			if reply, err = s.runReplicated(ctx, swapAccountScript, []string{meta}, []any{stored.Val(), record, rand.Text()}); reply != "ok" {
 				return nil, err
 			}
 			return &line{Upstream: &upstreamLine{Name: upstream, Account: &account}}, nil

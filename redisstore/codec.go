@@ -18,6 +18,10 @@ var (
 	decompressor, _ = zstd.NewReader(nil)
 )
 
+// The compressor makes a channel on first use, which must not be in a synctest
+// bubble: it would belong to that bubble, and crash the next.
+func init() { compressor.EncodeAll([]byte{0}, nil) }
+
 // encode is for this package's own record types, which always encode.
 func encode[T any](record *T) []byte {
 	data, err := cbor.Marshal(record)

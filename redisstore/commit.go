@@ -26,14 +26,15 @@ const replicaTimeout = 2 * time.Second
 // any error but task.ErrConflict, task.ErrTaken and task.ErrFull, it may have
 // been applied all the same.
 func (s *Store) Commit(ctx context.Context, c task.Change) error {
-	if c.Before == nil {
-		if err := s.checkRoom(ctx, c.After.ID); err != nil {
-			return err
-		}
-	}
 	outcome := packOutcome(c.Outcome)
 	cmd := newCommit(c, outcome)
 	return s.journal.record(func() (*line, error) {
+		// Under the journal's lock, so that racing creations cannot pass the limit.
+		if c.Before == nil {
+			if err := s.checkRoom(ctx, c.After.ID); err != nil {
+				return nil, err
+			}
+		}
 		reply, err := s.runReplicated(ctx, commitScript, cmd.keys, cmd.args)
 		switch {
 		case redis.IsOOMError(err):

@@ -35,6 +35,8 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 
 	server := miniredis.NewMiniRedis()
 	client := redis.NewClient(&redis.Options{
+		// Never dialled. The default, localhost, would make go-redis ask the resolver.
+		Addr:   "127.0.0.1:0",
 		Dialer: func(context.Context, string, string) (net.Conn, error) { return dial(server) },
 		// Nothing is lost in memory, and a command given up on could be applied
 		// without reaching the journal.

@@ -62,10 +62,14 @@ func (s *Store) mergeEvents(ctx context.Context, upstreams []string, at cursor, 
 
 func (s *Store) readEvents(ctx context.Context, upstream string, after position, n int) (entries []eventLine, trimmed position, err error) {
 	k := keysFor(upstream)
-	pipe := s.client.TxPipeline()
-	mark := pipe.HGet(ctx, k.meta(), trimmedField)
-	page := pipe.XRangeN(ctx, k.events(), position{after.ms, after.seq + 1}.String(), "+", int64(n))
-	if err := s.read(ctx, pipe); err != nil {
+	var page *redis.XMessageSliceCmd
+	var mark *redis.StringCmd
+	err = s.readAtOnce(ctx, func(pipe redis.Pipeliner) {
+		// In this order, a trim between the two can never hide a gap.
+		page = pipe.XRangeN(ctx, k.events(), position{after.ms, after.seq + 1}.String(), "+", int64(n))
+		mark = pipe.HGet(ctx, k.meta(), trimmedField)
+	})
+	if err != nil {
 		return nil, trimmed, fmt.Errorf("read events: %w", err)
 	}
 	trimmed, _ = parsePosition(mark.Val()) // zero if nothing was trimmed yet
@@ -97,6 +101,9 @@ return last[1]
 `)
 
 func (s *Store) trimEvents(ctx context.Context, upstream string, before task.Time) error {
+	if before <= 0 {
+		return nil // a long keep reaches back before the first possible id
+	}
 	k := keysFor(upstream)
 	return s.journal.record(func() (*line, error) {
 		last, err := trimScript.Run(ctx, s.client, []string{k.events(), k.meta()}, int64(before), int64(before-1)).Text()

@@ -68,11 +68,14 @@ func (s *Store) checkTarget(ctx context.Context, u *upstreamLine) error {
 	if err != nil || len(ids) == 0 {
 		return err
 	}
-	standing, err := s.Standing(ctx, u.Name)
-	if err == nil && !bytes.Equal(standing.CallbackKey, u.CallbackKey) {
-		err = fmt.Errorf("upstream %s already has tasks of another gateway here: import into an empty store", u.Name)
+	key, err := s.client.HGet(ctx, keysFor(u.Name).meta(), callbackKeyField).Bytes()
+	if err != nil && !errors.Is(err, redis.Nil) {
+		return err
 	}
-	return err
+	if !bytes.Equal(key, u.CallbackKey) {
+		return fmt.Errorf("upstream %s already has tasks of another gateway here: import into an empty store", u.Name)
+	}
+	return nil
 }
 
 // restorer writes lines in bulk, with plain commands: nothing else is writing,
@@ -128,6 +131,8 @@ func (r *restorer) flush(ctx context.Context) error {
 	}
 	stream := keysFor(r.upstream).events()
 	pipe := r.store.client.Pipeline()
+	// A journal may have tasks of an upstream and no line about it.
+	pipe.SAdd(ctx, upstreamsKey, r.upstream)
 	exists := make([]*redis.IntCmd, len(r.pending))
 	for i, l := range r.pending {
 		if l.Task != nil {

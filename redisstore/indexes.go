@@ -19,7 +19,10 @@ func entries(t *task.Task) []entry {
 	if t == nil {
 		return nil
 	}
-	k, b := keysOf(t.ID), bucket{t.State, t.SettledBy}
+	k, b := keysOf(t.ID), bucket{state: t.State}
+	if t.State.Ended() {
+		b.by = t.SettledBy
+	}
 	list := append(make([]entry, 0, 6+len(t.Labels)), entry{key: k.bucket(b)})
 	for name, value := range t.Labels {
 		list = append(list, entry{key: k.labelled(b, name, value)})

@@ -74,7 +74,7 @@ func (j *journal) replay(restore func([]*line) error) (err error) {
 	// The newline ends a last line that lost only that.
 	opening := []byte("\n")
 	if !state.started {
-		opening = fmt.Appendf(nil, "{\"format\":%d}\n", format)
+		opening = firstLine
 	}
 	j.compactAt = state.liveSize(j.size)*2 + compactGrowth
 	return errors.Join(j.append(opening), j.file.Sync(), syncDir(j.path))

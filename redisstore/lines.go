@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/gateway/gateway/internal/task"
 )
@@ -72,6 +73,8 @@ func changeLine(c task.Change, outcome []byte, eventID string) *line {
 	return l
 }
 
+var firstLine = fmt.Appendf(nil, "{\"format\":%d}\n", format)
+
 // errTorn means that the input ends in the middle of a line.
 var errTorn = errors.New("the last line is cut short")
 
@@ -86,7 +89,7 @@ func readLines(r io.Reader, each func(*line) error) (size int64, err error) {
 		last := err != nil
 		if len(bytes.TrimSpace(text)) > 0 {
 			l, err := parseLine(text, !started)
-			if err != nil && last && started {
+			if err != nil && last && (started || bytes.HasPrefix(firstLine, text)) {
 				return size, errTorn
 			}
 			if err == nil {
@@ -128,7 +131,8 @@ func wellFormed(t *task.Task) bool {
 			return false
 		}
 	}
-	return valid(t.ID) && (t.After == "" || valid(t.After)) && (t.Next.Behind == "" || valid(t.Next.Behind))
+	return valid(t.ID) && slices.Contains(task.States, t.State) &&
+		(t.After == "" || valid(t.After)) && (t.Next.Behind == "" || valid(t.Next.Behind))
 }
 
 func wellFormedEvent(e *task.Event) bool { return e != nil && e.Task != nil && wellFormed(e.Task) }

@@ -57,7 +57,8 @@ func bucketsFor(f task.Filter) (buckets []bucket) {
 		}
 		sources := []task.Source{""}
 		if state.Ended() {
-			sources = task.Settlers
+			// Exports read these sets, so they must hold a task that names no settler too.
+			sources = append(sources, task.Settlers...)
 		}
 		for _, by := range sources {
 			if f.SettledBy == "" || f.SettledBy == by {
@@ -126,13 +127,15 @@ func (s *Store) candidates(ctx context.Context, f task.Filter, before string, n 
 	}
 	var ids []task.ID
 	for _, upstream := range f.Upstreams {
-		// In a transaction, so that no task slips from one set to another unseen.
-		pipe := s.client.TxPipeline()
-		var pages []*redis.StringSliceCmd
-		for _, index := range indexesFor(upstream, f) {
-			pages = append(pages, pipe.ZRevRangeByLex(ctx, index.key, span))
-		}
-		if err := s.read(ctx, pipe); err != nil {
+		indexes := indexesFor(upstream, f)
+		pages := make([]*redis.StringSliceCmd, len(indexes))
+		// At once, so that no task slips from one set to another unseen.
+		err := s.readAtOnce(ctx, func(pipe redis.Pipeliner) {
+			for i, index := range indexes {
+				pages[i] = pipe.ZRevRangeByLex(ctx, index.key, span)
+			}
+		})
+		if err != nil {
 			return nil, fmt.Errorf("list tasks: %w", err)
 		}
 		for _, page := range pages {
@@ -169,16 +172,17 @@ func (s *Store) countInto(ctx context.Context, counts map[task.State]int, f task
 		}
 		return nil
 	}
-	pipe := s.client.TxPipeline()
 	sizes := make([]*redis.IntCmd, len(indexes))
-	for i, index := range indexes {
-		if f.Since == 0 {
-			sizes[i] = pipe.ZCard(ctx, index.key)
-		} else {
-			sizes[i] = pipe.ZLexCount(ctx, index.key, "["+task.FirstSerial(f.Since), "+")
+	err := s.readAtOnce(ctx, func(pipe redis.Pipeliner) {
+		for i, index := range indexes {
+			if f.Since == 0 {
+				sizes[i] = pipe.ZCard(ctx, index.key)
+			} else {
+				sizes[i] = pipe.ZLexCount(ctx, index.key, "["+task.FirstSerial(f.Since), "+")
+			}
 		}
-	}
-	if err := s.read(ctx, pipe); err != nil {
+	})
+	if err != nil {
 		return err
 	}
 	for i, index := range indexes {
@@ -208,7 +212,7 @@ func (s *Store) Settled(ctx context.Context, upstream string, by task.Source, bo
 func (s *Store) Backlog(ctx context.Context, upstream string, subscribers []string, n int) (task.Backlog, error) {
 	k := keysFor(upstream)
 	pipe := s.client.Pipeline()
-	closing := pipe.ZRangeArgs(ctx, redis.ZRangeArgs{Key: k.slots(), ByScore: true, Start: "(0", Stop: "+inf", Count: int64(n)})
+	closing := pipe.ZRangeArgs(ctx, redis.ZRangeArgs{Key: k.slots(), ByScore: true, Start: "(0", Stop: "+inf", Count: int64(max(n, 1))}) // 0 means all
 	overdue := pipe.ZCard(ctx, k.ready(task.PollLane))
 	dead := pipe.ZCard(ctx, k.dead())
 	var owed []*redis.IntCmd
@@ -219,7 +223,7 @@ func (s *Store) Backlog(ctx context.Context, upstream string, subscribers []stri
 	if err := s.read(ctx, pipe); err != nil {
 		return task.Backlog{}, fmt.Errorf("read backlog: %w", err)
 	}
-	tasks, err := s.LoadAll(ctx, joinIDs(upstream, closing.Val()))
+	tasks, err := s.LoadAll(ctx, joinIDs(upstream, closing.Val()[:min(n, len(closing.Val()))]))
 	return task.Backlog{Closing: tasks, OverduePolls: int(overdue.Val()), Undelivered: sum(owed), Dead: int(dead.Val())}, err
 }
 

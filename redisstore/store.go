@@ -64,6 +64,10 @@ func (s *Store) Prepare(ctx context.Context, upstreams []string) error {
 	pipe := s.client.Pipeline()
 	pipe.SetNX(ctx, formatKey, format, 0)
 	stored := pipe.Get(ctx, formatKey)
+	// Two slots in one command: any Cluster node refuses it, not only some.
+	if _, ok := s.client.(*redis.Client); ok {
+		pipe.Exists(ctx, formatKey, upstreamsKey)
+	}
 	for _, name := range upstreams {
 		pipe.SAdd(ctx, upstreamsKey, name)
 	}
@@ -72,7 +76,7 @@ func (s *Store) Prepare(ctx context.Context, upstreams []string) error {
 		if redis.IsAuthError(err) || redis.IsPermissionError(err) {
 			return fmt.Errorf("redis refused the user or password: %w", err)
 		}
-		if _, moved := redis.IsMovedError(err); moved {
+		if _, moved := redis.IsMovedError(err); moved || redis.HasErrorPrefix(err, "CROSSSLOT") {
 			return errors.New("redis is a Cluster node: use a redis+cluster:// URL")
 		}
 		return fmt.Errorf("%w: %w", ErrUnreachable, err)
@@ -108,6 +112,19 @@ func (s *Store) read(ctx context.Context, pipe redis.Pipeliner) error {
 		return err
 	}
 	return s.journal.sync()
+}
+
+// readAtOnce runs the reads that queue adds in a transaction. A full Redis
+// refuses transactions, and then they run without: it refuses commits too.
+func (s *Store) readAtOnce(ctx context.Context, queue func(redis.Pipeliner)) error {
+	tx := s.client.TxPipeline()
+	queue(tx)
+	if err := s.read(ctx, tx); !redis.IsOOMError(err) && !redis.IsExecAbortError(err) {
+		return err
+	}
+	pipe := s.client.Pipeline()
+	queue(pipe)
+	return s.read(ctx, pipe)
 }
 
 // Load returns the task, or task.ErrNotFound.

@@ -1,0 +1,249 @@
+package redisstore
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gateway/gateway/internal/redistest"
+	"github.com/gateway/gateway/internal/task"
+)
+
+// t0 is the tests' own clock. The store reads the real one only for event ids.
+const t0 task.Time = 1_800_000_000_000
+
+// upstreams hash to three different masters of a cluster.
+var upstreams = []string{"a", "b", "c"}
+
+// fixture is a store, and the steps that tests take on it.
+type fixture struct {
+	*Store
+	t *testing.T
+}
+
+func prepared(t *testing.T, s *Store, err error) fixture {
+	t.Helper()
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, s.Close()) })
+	require.NoError(t, s.Prepare(t.Context(), upstreams))
+	return fixture{s, t}
+}
+
+func openAt(t *testing.T, dir string) fixture {
+	t.Helper()
+	s, err := Open(t.Context(), dir)
+	return prepared(t, s, err)
+}
+
+func connectTo(t *testing.T, url string, replicas int) fixture {
+	t.Helper()
+	s, err := Connect(url, replicas)
+	return prepared(t, s, err)
+}
+
+// quickRedis is for tests that never restart it.
+func quickRedis(t *testing.T, args ...string) *redistest.Server {
+	t.Helper()
+	return redistest.Start(t, append([]string{"--appendfsync", "everysec"}, args...)...)
+}
+
+var kinds = map[string]func(*testing.T) fixture{
+	"embedded": func(t *testing.T) fixture { return openAt(t, t.TempDir()) },
+	"redis":    func(t *testing.T) fixture { return connectTo(t, quickRedis(t).URL(), 0) },
+}
+
+type edit = func(*task.Task)
+
+func newTask(upstream string, createdAt task.Time, edits ...edit) *task.Task {
+	t := &task.Task{ID: task.NewID(upstream, createdAt), Version: 1, Operation: "task", CreatedAt: createdAt, State: task.Waiting}
+	for _, edit := range edits {
+		edit(t)
+	}
+	return t
+}
+
+func changed(before *task.Task, edits ...edit) *task.Task {
+	after := before.Clone()
+	after.Version++
+	for _, edit := range edits {
+		edit(after)
+	}
+	return after
+}
+
+func due(lane task.Lane, at task.Time) edit {
+	return func(t *task.Task) { t.Next = task.Work{Lane: lane, At: at} }
+}
+
+func parkedBehind(other *task.Task) edit {
+	return func(t *task.Task) { t.Next = task.Work{Behind: other.ID} }
+}
+
+func running(windowClosesAt task.Time) edit {
+	return func(t *task.Task) { t.State, t.WindowClosesAt = task.Running, windowClosesAt }
+}
+
+func succeeded(at task.Time) edit {
+	return func(t *task.Task) {
+		t.State, t.SettledBy, t.SettledAt, t.Next = task.Succeeded, task.FromPoll, at, task.Work{}
+	}
+}
+
+func keyed(key string) edit { return func(t *task.Task) { t.Key = key } }
+
+// owes adds a delivery, which is dead if it is due at 0.
+func owes(subscriber string, at task.Time) edit {
+	return func(t *task.Task) {
+		t.Outbox = append(t.Outbox, task.Delivery{Subscriber: subscriber, Event: task.NewEvent(t, t0), DueAt: at})
+	}
+}
+
+func (f fixture) commit(c task.Change) *task.Task {
+	f.t.Helper()
+	require.NoError(f.t, f.Commit(f.t.Context(), c))
+	return c.After
+}
+
+// create stores a task of the upstream a.
+func (f fixture) create(edits ...edit) *task.Task {
+	f.t.Helper()
+	return f.commit(task.Change{After: newTask("a", t0, edits...)})
+}
+
+func (f fixture) update(before *task.Task, edits ...edit) *task.Task {
+	f.t.Helper()
+	return f.commit(task.Change{Before: before, After: changed(before, edits...)})
+}
+
+func settling(before *task.Task) task.Change {
+	after := changed(before, succeeded(t0))
+	outcome := &task.Outcome{Reply: []byte(`{"response": "` + after.ID + `"}`), Result: []byte(`"` + after.ID + `"`)}
+	return task.Change{Before: before, After: after, Outcome: outcome, Event: task.NewEvent(after, t0)}
+}
+
+// settleNew takes a task from its creation to its event.
+func (f fixture) settleNew(upstream string) *task.Task {
+	f.t.Helper()
+	return f.commit(settling(f.commit(task.Change{After: newTask(upstream, t0), Input: []byte(`{"q": "<é>"}`)})))
+}
+
+func (f fixture) load(id task.ID) *task.Task {
+	f.t.Helper()
+	t, err := f.Load(f.t.Context(), id)
+	require.NoError(f.t, err)
+	return t
+}
+
+// requireStored compares records, in which nil and empty are the same.
+func (f fixture) requireStored(want *task.Task) {
+	f.t.Helper()
+	require.Equal(f.t, want.Clone(), f.load(want.ID).Clone())
+}
+
+func (f fixture) all() (tasks []*task.Task) {
+	f.t.Helper()
+	for t, err := range f.Walk(f.t.Context(), task.Filter{Upstreams: upstreams}) {
+		require.NoError(f.t, err)
+		tasks = append(tasks, t)
+	}
+	return tasks
+}
+
+func anyEvent(*task.Event) bool { return true }
+
+// events returns the tasks of the events after the cursor, and the next cursor.
+func (f fixture) events(cursor string, limit int) (ids []task.ID, next string) {
+	f.t.Helper()
+	events, next, err := f.Events(f.t.Context(), upstreams, cursor, limit, anyEvent)
+	require.NoError(f.t, err)
+	for _, e := range events {
+		ids = append(ids, e.Task.ID)
+	}
+	return ids, next
+}
+
+func (f fixture) standing(upstream string) task.Standing {
+	f.t.Helper()
+	standing, err := f.Standing(f.t.Context(), upstream)
+	require.NoError(f.t, err)
+	return standing
+}
+
+const leaseTime = 30_000
+
+func quota(lane task.Lane, leases int, now task.Time) task.Quota {
+	return task.Quota{Lane: lane, Leases: leases, Until: now + leaseTime}
+}
+
+// sweep leases from the upstream a, a second ahead.
+func (f fixture) sweep(now task.Time, rate task.Rate, quotas ...task.Quota) []task.Lease {
+	f.t.Helper()
+	leases, _, err := f.Lease(f.t.Context(), "a", now, now+1000, rate, quotas)
+	require.NoError(f.t, err)
+	return leases
+}
+
+// take leases all that is due in one lane.
+func (f fixture) take(lane task.Lane, now task.Time) []task.ID {
+	f.t.Helper()
+	return leasedIDs(f.sweep(now, task.Rate{}, quota(lane, 100, now)))
+}
+
+func leasedIDs(leases []task.Lease) (ids []task.ID) {
+	for _, l := range leases {
+		ids = append(ids, l.ID)
+	}
+	return ids
+}
+
+func idsOf(tasks ...*task.Task) (ids []task.ID) {
+	for _, t := range tasks {
+		ids = append(ids, t.ID)
+	}
+	return ids
+}
+
+// keysOfA lists the keys of the upstream a.
+func (f fixture) keysOfA() (keys []string) {
+	f.t.Helper()
+	node, err := f.node(f.t.Context(), keysFor("a").meta())
+	require.NoError(f.t, err)
+	scan := node.Scan(f.t.Context(), 0, "gw:?a?:*", 1000).Iterator()
+	for scan.Next(f.t.Context()) {
+		keys = append(keys, scan.Val())
+	}
+	require.NoError(f.t, scan.Err())
+	slices.Sort(keys)
+	return keys
+}
+
+// trimAll removes every event of the upstream a, and no task.
+func (f fixture) trimAll() {
+	f.t.Helper()
+	require.NoError(f.t, f.trimEvents(f.t.Context(), "a", task.Now()+1))
+	// Ids follow the clock, and the embedded store forgets those that it trimmed.
+	f.nextMillisecond()
+}
+
+func (f fixture) nextMillisecond() task.Time {
+	now := task.Now()
+	require.Eventually(f.t, func() bool { return task.Now() > now }, time.Minute, time.Millisecond)
+	return now + 1
+}
+
+func receive(t *testing.T, signal <-chan struct{}) {
+	t.Helper()
+	select {
+	case <-signal:
+	case <-time.After(time.Minute):
+		t.Fatal("no signal")
+	}
+}
+
+func configure(t *testing.T, client *redis.Client, name, value string) {
+	t.Helper()
+	require.NoError(t, client.ConfigSet(t.Context(), name, value).Err())
+}

@@ -1,0 +1,238 @@
+package redisstore
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gateway/gateway/internal/task"
+)
+
+func (f fixture) journalText() string {
+	f.t.Helper()
+	text, err := os.ReadFile(f.journal.path)
+	require.NoError(f.t, err)
+	return string(text)
+}
+
+func dirWithJournal(t *testing.T, text string) string {
+	t.Helper()
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "journal.jsonl"), []byte(text), 0o600))
+	return dir
+}
+
+// crash opens what a kill would leave: the file as it is, never closed.
+func (f fixture) crash() fixture {
+	f.t.Helper()
+	return openAt(f.t, dirWithJournal(f.t, f.journalText()))
+}
+
+func TestJournalSurvivesACrash(t *testing.T) {
+	f := kinds["embedded"](t)
+	s := f.fill()
+	f.crash().crash().requireHolds(s)
+
+	require.NoError(t, f.journal.compact())
+	f.crash().requireHolds(s)
+	if info, err := os.Stat(f.journal.path); assert.NoError(t, err) && runtime.GOOS != "windows" {
+		require.EqualValues(t, 0o600, info.Mode().Perm(), "it holds the callback keys")
+	}
+}
+
+func TestJournalKeepsAnUpstreamThatIsNoLongerConfigured(t *testing.T) {
+	f := kinds["embedded"](t)
+	require.NoError(t, f.Prepare(t.Context(), []string{"retired"}))
+	retired := f.settleNew("retired")
+
+	f = f.crash()
+	require.NoError(t, f.journal.compact())
+	f.crash().requireStored(retired)
+}
+
+func TestJournalDropsATornLine(t *testing.T) {
+	f := kinds["embedded"](t)
+	first := f.create()
+	whole := f.journalText()
+	second := f.create()
+	last := strings.TrimPrefix(f.journalText(), whole)
+
+	for name, c := range map[string]struct {
+		journal string
+		want    []*task.Task
+	}{
+		"in a line":       {whole + last[:len(last)/2], []*task.Task{first}},
+		"as zeros":        {whole + strings.Repeat("\x00", 4096), []*task.Task{first}},
+		"at its newline":  {whole + last[:len(last)-1], []*task.Task{second, first}},
+		"in the header":   {whole[:5], nil},
+		"before anything": {"", nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := openAt(t, dirWithJournal(t, c.journal))
+			require.Equal(t, idsOf(c.want...), idsOf(f.all()...))
+			added := f.create()
+			require.Equal(t, append(idsOf(added), idsOf(c.want...)...), idsOf(f.crash().all()...))
+		})
+	}
+}
+
+func TestJournalThatCannotBeReadIsLeftAlone(t *testing.T) {
+	for text, want := range map[string]string{
+		"{\"format\":1}\n{\"task\":\n{}\n": "journal.jsonl: line 2: ",
+		"{\"format\":2}\n":                 "run a newer gateway",
+		"{\"format\":2}":                   "run a newer gateway",
+		"my notes":                         "not a file that the gateway wrote",
+	} {
+		dir := dirWithJournal(t, text)
+		for range 2 { // the first failure must not keep the lock
+			_, err := Open(t.Context(), dir)
+			require.ErrorContains(t, err, want)
+		}
+		after, err := os.ReadFile(filepath.Join(dir, "journal.jsonl"))
+		require.NoError(t, err)
+		require.Equal(t, text, string(after))
+	}
+}
+
+func TestOneProcessAtATime(t *testing.T) {
+	dir := t.TempDir()
+	f := openAt(t, dir)
+	created := f.create()
+	_, err := Open(t.Context(), dir)
+	require.ErrorContains(t, err, "another gateway is using")
+
+	require.NoError(t, f.Close())
+	require.Error(t, f.Commit(t.Context(), settling(created)))
+	openAt(t, dir).requireStored(created)
+}
+
+func TestCompactionUnderWrites(t *testing.T) {
+	f := kinds["embedded"](t)
+	var writers sync.WaitGroup
+	var busy atomic.Int32
+	for _, upstream := range upstreams {
+		busy.Add(1)
+		writers.Go(func() {
+			defer busy.Add(-1)
+			for i := range 40 {
+				open := newTask(upstream, t0)
+				settle := settling(open)
+				assert.NoError(t, f.Commit(t.Context(), task.Change{After: open, Input: []byte(`{}`)}))
+				assert.NoError(t, f.Commit(t.Context(), settle))
+				if i%2 == 0 {
+					assert.NoError(t, f.Commit(t.Context(), task.Change{Before: settle.After}))
+				}
+			}
+		})
+	}
+	// The last compaction overlaps the writes too, or it would hide what the others lost.
+	for busy.Load() == int32(len(upstreams)) {
+		require.NoError(t, f.journal.compact())
+	}
+	writers.Wait()
+	require.Len(t, f.all(), 60)
+	require.Equal(t, f.export(), f.crash().export())
+}
+
+func TestJournalCompactsItselfWhenItHasGrown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := kinds["embedded"](t)
+		latest := f.create()
+		for range 20 {
+			latest = f.update(latest)
+		}
+		f.journal.compactAt = 0
+		latest = f.update(latest)
+		synctest.Wait()
+		require.Equal(t, 1, strings.Count(f.journalText(), latest.ID.Serial()))
+		f.crash().requireStored(latest)
+	})
+}
+
+func TestJournalRepairsItselfAfterAFailedWrite(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := kinds["embedded"](t)
+		open := f.create()
+		require.NoError(t, f.journal.file.Close())
+
+		settle := settling(open)
+		require.ErrorContains(t, f.Commit(t.Context(), settle), "write journal")
+		_, err := f.Load(t.Context(), open.ID)
+		require.ErrorContains(t, err, "write journal", "what is not on disk is not shown")
+
+		time.Sleep(2 * repairPause)
+		require.Error(t, f.Ping(t.Context()))
+		synctest.Wait()
+		require.NoError(t, f.Ping(t.Context()))
+		f.crash().requireStored(settle.After)
+	})
+}
+
+// The engine's tests run the embedded store in one bubble after another.
+func TestEmbeddedStoreRunsInVirtualTime(t *testing.T) {
+	for range 2 {
+		synctest.Test(t, func(t *testing.T) {
+			f := kinds["embedded"](t)
+			testWatch(t, f)
+			time.Sleep(time.Minute)
+			testRoundTrip(t, f)
+		})
+	}
+}
+
+func TestEmbeddedLimit(t *testing.T) {
+	f := kinds["embedded"](t)
+	first := f.create()
+	f = f.crash()
+	f.room.limit = 3
+
+	var creators sync.WaitGroup
+	for range 16 {
+		creators.Go(func() {
+			if err := f.Commit(t.Context(), task.Change{After: newTask("a", t0)}); err != nil {
+				assert.ErrorIs(t, err, task.ErrFull)
+				assert.ErrorContains(t, err, "gateway export")
+			}
+		})
+	}
+	creators.Wait()
+	require.Len(t, f.all(), 3)
+
+	f.commit(task.Change{Before: f.commit(settling(first))})
+	f.create()
+
+	small := kinds["embedded"](t)
+	small.room.limit = 2
+	_, err := small.Import(t.Context(), strings.NewReader(f.export()))
+	require.ErrorContains(t, err, "the embedded store at most 2")
+}
+
+// Whatever a journal holds, it is refused, or opens to a state that lasts.
+func FuzzJournal(f *testing.F) {
+	export, err := os.ReadFile("testdata/format1.jsonl")
+	require.NoError(f, err)
+	f.Add(string(export))
+	f.Add(string(export[:len(export)/2]))
+	f.Add("{\"format\":1}\n{\"event\":{\"position\":\"1-0\"}}\n")
+	f.Add("{\"format\":1}\n{\"removed\":\"x\"}\n{\"upstream\":{}}\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		s, err := Open(t.Context(), dirWithJournal(t, text))
+		if err != nil {
+			return
+		}
+		opened := prepared(t, s, nil)
+		want := opened.export()
+		require.Equal(t, want, opened.crash().export())
+		require.NoError(t, opened.journal.compact())
+		require.Equal(t, want, opened.crash().export())
+	})
+}
