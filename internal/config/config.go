@@ -40,3 +40,12 @@ type Limits struct {
 	Nesting, Labels            int
 	HeaderTimeout, BodyTimeout time.Duration
 }
+
+// UpstreamNames returns the names of the upstreams, sorted.
+func (c *Config) UpstreamNames() []string {
+	names := make([]string, len(c.Upstreams))
+	for i, u := range c.Upstreams {
+		names[i] = u.Name
+	}
+	return names
+}

@@ -31,10 +31,12 @@ type origin struct {
 }
 
 func (o origin) wrap(path string, err error) error {
-	key, _, _ := strings.Cut(path, ".")
+	key, rest, _ := strings.Cut(path, ".")
 	switch {
 	case o.flags[key] != "":
 		return fmt.Errorf("--%s or GATEWAY_%s: %w", strings.ReplaceAll(key, "_", "-"), strings.ToUpper(key), err)
+	case o.file == nil && key == "upstreams": // see withoutFile
+		return fmt.Errorf("%s: %w", strings.ToUpper(strings.ReplaceAll(rest, ".", "_")), err)
 	case o.file == nil:
 		return fmt.Errorf("%s: %w", path, err)
 	default:
