@@ -16,7 +16,7 @@ func (v *vendor) address(step, id string, m memo) (string, error) {
 	if given := m.URLs[step]; given != "" {
 		return v.resolve(step, v.base, given)
 	}
-	if len(v.readers[submitStep].ID) == 0 && len(v.steps[step].Path) == 0 && step != resultStep {
+	if v.idIsURL() && len(v.steps[step].Path) == 0 && step != resultStep {
 		return v.resolve(step, v.base, id)
 	}
 	err := fmt.Errorf("the upstream gave no %s URL", step)
@@ -69,6 +69,8 @@ func (v *vendor) strayURL(from *url.URL, reference string) string {
 	}
 	return ""
 }
+
+func (v *vendor) idIsURL() bool { return len(v.readers[submitStep].ID) == 0 }
 
 // idFromURL names a task that has only a poll URL. Ids are shown and logged, so
 // the query, which may hold a credential, gives way to its digest.

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
@@ -82,6 +83,9 @@ func (v *vendor) Check(r task.Request) (task.Spec, error) {
 func (v *vendor) checkTracked(r task.Request, m memo) error {
 	if r.UpstreamID == "" {
 		return errors.New("upstream_id is required to track a task")
+	}
+	if v.idIsURL() && !strings.HasPrefix(r.UpstreamID, "/") && !strings.Contains(r.UpstreamID, "://") {
+		return errors.New("upstream_id must be the URL to poll, as the upstream gave it")
 	}
 	if _, err := v.address(pollStep, r.UpstreamID, m); err != nil {
 		return fmt.Errorf("upstream_id cannot be polled: %w", err)

@@ -39,6 +39,9 @@ func Builtins() []string {
 // Load reads a built-in profile, or a file.
 func Load(nameOrPath string) (*Profile, error) { return load(nameOrPath, 0) }
 
+// Summary says in a line which API the profile is for.
+func (p *Profile) Summary() string { return p.Description }
+
 // Text returns the profile as it was written.
 func (p *Profile) Text() []byte { return p.text }
 

@@ -87,16 +87,16 @@ func (r *reader) read(m *message) finding {
 
 // miss is the rule's, and keeps what is not the vendor's own whole answer from
 // saying anything about a task.
-func (r *reader) miss(rule *rule, m *message, status string) string {
+func (r *reader) miss(rule *rule, m *message, status string) miss {
 	verdict := meanings[rule.Then].verdict
 	_, isState := verdict.State()
 	if m.code/100 != 3 && (isState || verdict == task.Gone || verdict == task.NotFound) {
 		if m.isPage() && !r.html {
-			return "the body is an HTML page"
+			return missPage
 		}
 		// A result is whatever the task made, under whatever type.
 		if m.isBroken() && r.kind != resultStep {
-			return "the body is not valid JSON"
+			return missJSON
 		}
 	}
 	return rule.miss(m, status)

@@ -83,36 +83,58 @@ func (c httpCode) covers(code int) bool {
 	return strings.HasPrefix(strconv.Itoa(code), strings.TrimSuffix(string(c), "xx"))
 }
 
-// miss returns the first condition that the message does not meet, or "". A
-// rule without http is about successes only: an error's body may have a
-// "status" too, and is not the task's.
-func (r *rule) miss(m *message, status string) string {
+// miss is why a rule does not match. The empty one is a match.
+type miss string
+
+const (
+	missSuccess miss = "2xx"
+	missHTTP    miss = "http"
+	missStatus  miss = "status"
+	missEquals  miss = "equals"
+	missHas     miss = "has"
+	missLacks   miss = "lacks"
+	missPage    miss = "the body is an HTML page"
+	missJSON    miss = "the body is not valid JSON"
+)
+
+// miss returns the first condition that the message does not meet. A rule
+// without http is about successes only: an error's body may have a "status"
+// too, which is not the task's.
+func (r *rule) miss(m *message, status string) miss {
 	switch {
 	case r.HTTP == nil && !m.ok():
-		return "http (2xx if not given)"
+		return missSuccess
 	case r.HTTP != nil && !slices.ContainsFunc(r.HTTP, func(c httpCode) bool { return c.covers(m.code) }):
-		return "http"
+		return missHTTP
 	case r.Status != nil && !slices.Contains(r.Status, status):
-		return "status"
+		return missStatus
 	}
-	for s, values := range r.Equals {
-		if !slices.Contains(values, m.text(s)) {
-			return "equals"
-		}
-	}
-	switch {
+	switch _, unequal := r.unequal(m); {
+	case unequal:
+		return missEquals
 	case slices.ContainsFunc(r.Has, func(s source) bool { return !m.has(s) }):
-		return "has"
+		return missHas
 	case slices.ContainsFunc(r.Lacks, m.has):
-		return "lacks"
+		return missLacks
 	}
 	return ""
 }
 
+func (r *rule) unequal(m *message) (source, bool) {
+	for s, values := range r.Equals {
+		if !slices.Contains(values, m.text(s)) {
+			return s, true
+		}
+	}
+	return "", false
+}
+
+const defaultOrigin = "default"
+
 // defaultRules follow a profile's own. What none of them matches is no answer.
 func defaultRules(kind string) []rule {
 	on := func(then meaning, codes ...httpCode) rule {
-		return rule{HTTP: codes, Then: then, origin: "default"}
+		return rule{HTTP: codes, Then: then, origin: defaultOrigin}
 	}
 	account := []rule{on("bad_key", "401"), on("no_credit", "402"), on("throttled", "429")}
 	switch kind {

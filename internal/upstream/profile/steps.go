@@ -67,6 +67,9 @@ func (v *vendor) ask(ctx context.Context, c task.Call, m *memo) task.Observation
 			return v.observe(err)
 		}
 		f := v.readAnswer(step, v.message(reply), reply.URL, t.UpstreamID, m)
+		if _, isState := f.Verdict.State(); t.UpstreamID == "" && f.UpstreamID == "" && (isState || f.Verdict == task.Advanced) {
+			return task.Observation{Verdict: task.NoAnswer, Detail: "the look-up by key names no task"}
+		}
 		// A redirect is followed here, after the rules, since it may be the news
 		// itself and must be held to the profile's hosts.
 		next := reply.Header.Get("Location")
@@ -90,9 +93,6 @@ func (v *vendor) readAnswer(step string, msg *message, from *url.URL, id string,
 	f := r.read(msg)
 	switch step {
 	case pollStep:
-		if id == "" && f.UpstreamID == "" && f.Verdict == task.Unmapped {
-			f.Verdict = task.NoAnswer
-		}
 		if _, isState := f.Verdict.State(); isState {
 			v.follow(r, msg, from, cmp.Or(id, f.UpstreamID), &f, m)
 		}
@@ -143,8 +143,6 @@ func conclude(f *finding, msg *message, m *memo) {
 	case lost && e.Verdict != task.IsSucceeded:
 		// The failure is known, even if its partial output is not to be had.
 		f.Verdict, f.Failure, f.Outcome = e.Verdict, e.Failure, &task.Outcome{Reply: msg.body, ContentType: msg.contentType()}
-	case f.Verdict == task.IsPending || f.Verdict == task.IsRunning:
-		return
 	}
 	if final(f.Verdict) {
 		f.Status = cmp.Or(f.Status, e.Status)

@@ -103,7 +103,7 @@ func (v *vendor) readSubmit(msg *message, from *url.URL, m *memo) finding {
 	r := v.readers[submitStep]
 	f := r.read(msg)
 	if msg.ok() {
-		if len(r.ID) == 0 {
+		if v.idIsURL() {
 			f.UpstreamID = v.idFromURL(from, msg.text(r.PollURL...))
 		}
 		if f.rule == nil && f.UpstreamID != "" && f.Status == "" {

@@ -1,0 +1,138 @@
+package profile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"net/url"
+
+	"github.com/gateway/gateway/internal/task"
+	"github.com/gateway/gateway/internal/upstream"
+	"github.com/gateway/gateway/internal/upstream/signature"
+	"github.com/gateway/gateway/internal/yamlfile"
+)
+
+// Sample is a saved reply or webhook.
+type Sample struct {
+	// Kind is webhook, or the step that was answered: submit, poll, result or cancel.
+	Kind   string
+	Status int
+	Header http.Header
+	// Raw is the body as sent, and Body the same after any Content-Encoding.
+	Raw, Body []byte
+}
+
+// Explanation is what a profile makes of a Sample.
+type Explanation struct {
+	task.Observation
+	// Rule is the file and line of the rule that matched, "default", or empty.
+	Rule string
+	// Misses says, for each of the profile's rules before that, why it did not.
+	Misses []string
+	// Next is the URL of the result call, if that is to follow.
+	Next string
+}
+
+// Explain reads a sample by the same code as a running gateway, and calls nothing.
+func (p *Profile) Explain(s Sample) (Explanation, error) {
+	if p.readings()[s.Kind] == nil || s.Kind == "" {
+		return Explanation{}, fmt.Errorf("profile %s has no %s section", p.name, s.Kind)
+	}
+	// Without an account, each parameter stands for itself.
+	account := upstream.Account{Params: map[string]string{}}
+	for name, declared := range p.Params {
+		account.Params[name] = cmp.Or(declared.Default, name)
+	}
+	v := p.bind(account)
+	if s.Kind == webhookKind {
+		s.Status = 0
+	}
+	msg, r := newMessage(s.Status, s.Header, s.Body, v.scrub), v.readers[s.Kind]
+	v.base = p.sampleBase(msg, r)
+
+	var (
+		f finding
+		m memo
+	)
+	switch s.Kind {
+	case webhookKind:
+		f = v.readWebhook(msg)
+	case submitStep:
+		f = v.readSubmit(msg, v.base, &m)
+	default:
+		id := cmp.Or(usableID(msg.text(r.ID...)), "id")
+		f = v.readAnswer(s.Kind, msg, v.base, id, &m)
+		f.UpstreamID = r.read(msg).UpstreamID
+	}
+	e := Explanation{Observation: f.Observation}
+	if m.Ending != nil {
+		e.Next, _ = v.address(resultStep, cmp.Or(f.UpstreamID, "id"), m) // follow has tried it
+	}
+	for i := range r.rules {
+		if rule := &r.rules[i]; rule == f.rule {
+			e.Rule = rule.origin
+			break
+		} else if rule.origin != defaultOrigin {
+			e.Misses = append(e.Misses, rule.origin+": "+r.explainMiss(rule, msg))
+		}
+	}
+	return e, nil
+}
+
+// sampleBase takes the sample's word for the host, if the profile names none.
+func (p *Profile) sampleBase(msg *message, r *reader) *url.URL {
+	if base, err := parseBase(p.BaseURL); err == nil {
+		return base
+	}
+	if u, err := url.Parse(cmp.Or(msg.text(r.PollURL...), msg.text(r.ResultURL...))); err == nil && u.Host != "" {
+		return &url.URL{Scheme: u.Scheme, Host: u.Host}
+	}
+	return &url.URL{Scheme: "https", Host: "base-url.invalid"}
+}
+
+func (r *reader) explainMiss(rule *rule, m *message) string {
+	status := m.text(r.Status...)
+	switch miss := r.miss(rule, m, status); miss {
+	case missSuccess:
+		return fmt.Sprintf("is for 2xx replies, and this is %d", m.code)
+	case missHTTP:
+		if m.code == 0 {
+			return "is for replies, not webhooks"
+		}
+		return fmt.Sprintf("wants HTTP %v, not %d", rule.HTTP, m.code)
+	case missStatus:
+		if status == "" {
+			return fmt.Sprintf("wants status %v, and there is none at %v", rule.Status, r.Status)
+		}
+		return fmt.Sprintf("wants status %v, not %q", rule.Status, clip(status, maxWord))
+	case missEquals:
+		s, _ := rule.unequal(m)
+		return fmt.Sprintf("wants %s to be %v, not %q", s, rule.Equals[s], clip(m.text(s), maxWord))
+	case missHas:
+		return fmt.Sprintf("wants %v to be present", rule.Has)
+	case missLacks:
+		return fmt.Sprintf("wants %v to be absent", rule.Lacks)
+	default:
+		return string(miss)
+	}
+}
+
+// Verify checks a saved webhook's signature with a secret, however old it is.
+func (p *Profile) Verify(ctx context.Context, s Sample, secret string) error {
+	if p.Webhook == nil || p.Webhook.Signature == nil {
+		return errors.New("the profile defines no signature")
+	}
+	scheme := *p.Webhook.Signature
+	scheme.Tolerance, scheme.JWKSURL, scheme.PublicKeys = yamlfile.Duration(math.MaxInt64), "", nil
+	if scheme.Algorithm == signature.Ed25519 {
+		scheme.KeyEncoding = cmp.Or(scheme.KeyEncoding, signature.Base64) // as in a JWKS
+	}
+	verifier, err := signature.New(scheme, []string{secret}, upstream.Client{})
+	if err != nil {
+		return err
+	}
+	return verifier.Verify(ctx, task.Webhook{Header: s.Header, Raw: s.Raw, Body: s.Body, ReceivedAt: task.Now()})
+}
