@@ -36,6 +36,9 @@ func (t Time) MarshalJSON() ([]byte, error) {
 	if t == 0 {
 		return []byte("null"), nil
 	}
+	// RFC 3339 has no other years, and a journal that held one could not be read.
+	const year0, year10000 = -62_167_219_200_000, 253_402_300_800_000
+	t = min(max(t, year0), year10000-1)
 	return []byte(`"` + t.String() + `"`), nil
 }
 
