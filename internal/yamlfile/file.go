@@ -15,6 +15,7 @@ import (
 	"io"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -141,11 +142,21 @@ func (f *File) syntaxError(text []byte, err error) error {
 	line, message := bad.Mark.Line, bad.Message
 	fix := "check the indentation, put a space after each colon, and quote values that hold special characters"
 	lines := strings.Split(string(text), "\n")
+	var culprit string
+	if line >= 1 && line <= len(lines) {
+		culprit = strings.TrimLeft(lines[line-1], " ")
+	}
+	// Text copied from a web page has these, and they look like spaces.
+	if i := slices.IndexFunc(lines, func(l string) bool { return strings.Contains(l, "\u00a0") }); i >= 0 && i < line {
+		fix = fmt.Sprintf("line %d has a no-break space; type a plain one", i+1)
+	}
 	switch {
 	case strings.Contains(message, "anchor"):
 		// The parser quotes the name, which may be a secret that begins with *.
 		message, fix = "an alias without an anchor", "quote a value that begins with * or &"
-	case line >= 1 && line <= len(lines) && strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t"):
+	case strings.HasPrefix(culprit, "```"):
+		message, fix = "a Markdown fence", "remove the lines that begin with ```"
+	case strings.HasPrefix(culprit, "\t"):
 		message, fix = "a tab in the indentation", "indent with spaces"
 	case bad.ContextMark.Line > 0 && bad.ContextMark.Line != line:
 		message += fmt.Sprintf(" %s that begins on line %d", bad.ContextMsg, bad.ContextMark.Line)

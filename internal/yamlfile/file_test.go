@@ -57,7 +57,7 @@ func TestDecode(t *testing.T) {
 }
 
 var mistakes = map[string]string{
-	"\nnmae: x":                     `f.yaml:2: unknown key "nmae"; did you mean "name"?`,
+	"\nnames: x":                    `f.yaml:2: unknown key "names"; did you mean "name"?`,
 	"Name: x":                       `did you mean "name"?`,
 	"rules:\n- timeout: 1s":         `f.yaml:2: rules.0: unknown key "timeout"; check its indentation, or use one of else, status, wait`,
 	"name: a\nname: b":              `f.yaml:2: "name" is already set on line 1`,
@@ -74,6 +74,8 @@ var mistakes = map[string]string{
 	"name: @SECRET":                 "f.yaml:1: not valid YAML",
 	"labels:\n\ta: b":               "f.yaml:2: not valid YAML: a tab in the indentation",
 	"name: \"SECRET\nstrict: true":  "that begins on line 1",
+	"name:\u00a0a\nstrict: true":    "line 1 has a no-break space",
+	"```yaml\nname: a\n```":         "f.yaml:1: not valid YAML: a Markdown fence",
 	"name: a\n---\nname: b":         "f.yaml:2: a second document",
 	"\nname: caf\xe9":               "f.yaml:2: not UTF-8",
 	"rules: [&r {else: *r}]":        "alias",
