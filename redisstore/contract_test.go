@@ -77,15 +77,16 @@ func runContract(t *testing.T, open func(*testing.T) fixture) {
 func (f fixture) empty() {
 	f.t.Helper()
 	empty := func(ctx context.Context, node *redis.Client) error {
-		scan := node.Scan(ctx, 0, "gw:{*", 1000).Iterator()
-		pipe := node.Pipeline()
-		for scan.Next(ctx) {
-			pipe.Del(ctx, scan.Val())
-		}
-		if _, err := pipe.Exec(ctx); err != nil {
+		keys, err := scan(ctx, node, "gw:{*")
+		if err != nil {
 			return err
 		}
-		return scan.Err()
+		pipe := node.Pipeline()
+		for _, key := range keys {
+			pipe.Del(ctx, key)
+		}
+		_, err = pipe.Exec(ctx)
+		return err
 	}
 	if cluster, ok := f.client.(*redis.ClusterClient); ok {
 		require.NoError(f.t, cluster.ForEachMaster(f.t.Context(), empty))

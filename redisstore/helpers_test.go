@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"context"
 	"slices"
 	"testing"
 	"time"
@@ -211,13 +212,21 @@ func (f fixture) keysOfA() (keys []string) {
 	f.t.Helper()
 	node, err := f.node(f.t.Context(), keysFor("a").meta())
 	require.NoError(f.t, err)
-	scan := node.Scan(f.t.Context(), 0, "gw:?a?:*", 1000).Iterator()
-	for scan.Next(f.t.Context()) {
-		keys = append(keys, scan.Val())
-	}
-	require.NoError(f.t, scan.Err())
-	slices.Sort(keys)
+	keys, err = scan(f.t.Context(), node, "gw:?a?:*")
+	require.NoError(f.t, err)
 	return keys
+}
+
+// scan stands in for KEYS, which the ACL rules forbid.
+func scan(ctx context.Context, node redis.Cmdable, pattern string) (keys []string, err error) {
+	for cursor := uint64(0); ; {
+		var page []string
+		page, cursor, err = node.Scan(ctx, cursor, pattern, 1000).Result()
+		if keys = append(keys, page...); err != nil || cursor == 0 {
+			slices.Sort(keys)
+			return slices.Compact(keys), err
+		}
+	}
 }
 
 // trimAll removes every event of the upstream a, and no task.

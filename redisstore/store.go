@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -43,8 +44,8 @@ func (s *Store) Client() redis.UniversalClient { return s.client }
 func (s *Store) Close() (err error) {
 	s.closing.Do(func() {
 		s.changes.close()
-		for i := len(s.closers) - 1; i >= 0; i-- {
-			err = errors.Join(err, s.closers[i]())
+		for _, closer := range slices.Backward(s.closers) {
+			err = errors.Join(err, closer())
 		}
 	})
 	return err
