@@ -1,16 +1,129 @@
 package profile
 
 import (
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
+	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/gateway/gateway/internal/task"
+	"github.com/gateway/gateway/internal/upstream"
 )
 
+// minimal has six lines, so what is added to it begins on line 7.
+const minimal = `base_url: http://vendor.test
+fields: {id: id, status: state}
+submit: {path: /jobs}
+poll: {path: "/jobs/{id}"}
+rules:
+  - {status: done, then: succeeded}
+`
+
+func write(t *testing.T, text string) string {
+	path := filepath.Join(t.TempDir(), "p.yaml")
+	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
 func TestBuiltinsLoadAndSayWhatTheyAssume(t *testing.T) {
+	require.Len(t, Builtins(), 9)
 	for _, name := range Builtins() {
 		p, err := Load(name)
 		require.NoError(t, err)
-		require.NotEmpty(t, p.Description, name)
-		require.NotEmpty(t, p.Assumed, name)
+		assert.NotEmpty(t, p.Description, name)
+		assert.NotEmpty(t, p.Assumed, name)
+	}
+}
+
+func TestMistakesGiveFileLineAndFix(t *testing.T) {
+	change := func(from, to string) string { return strings.Replace(minimal, from, to, 1) }
+	signed := func(scheme string) string {
+		return minimal + "webhook:\n  callback: {body: hook}\n  signature: {" + scheme + "}"
+	}
+	for text, want := range map[string]string{
+		minimal + "windw: 1h":                                 `p.yaml:7: unknown key "windw"; did you mean "window"?`,
+		minimal + "window: 60":                                `p.yaml:7: window: "60" needs a unit`,
+		minimal + "window_from: start":                        "p.yaml:7: window_from: use completion or creation",
+		minimal + "  - {status: x, then: canceled}":           `p.yaml:7: rules.1.then: "canceled" is not known; did you mean "cancelled"?`,
+		minimal + "  - {status: x}":                           "p.yaml:7: rules.1: needs `then`",
+		minimal + "  - {then: failed}":                        "p.yaml:7: rules.1: would end every task",
+		minimal + "  - {http: 4, then: failed}":               `p.yaml:7: rules.1.http.0: "4" is not an HTTP status`,
+		minimal + "  - {http: 400, then: rejected}":           "p.yaml:7: rules.1.then: rejected belongs in the rules under submit or cancel",
+		minimal + "  - {has: $.out, then: failed}":            `p.yaml:7: rules.1.has.0: "$.out" is not a plain path`,
+		minimal + `  - {equals: {"a[0]": x}, then: failed}`:   `p.yaml:7: rules.1.equals.a[0]: "a[0]" is not a plain path`,
+		minimal + "  - {has: x, then: failed, fetch: true}":   "p.yaml:7: rules.1.fetch: needs a result section",
+		minimal + "cancel: {path: /stop}":                     "p.yaml:7: cancel.path: say where the task's id goes",
+		minimal + "cancel: {method: DELETE}":                  "p.yaml:7: cancel.path: is required, unless fields.cancel_url",
+		minimal + "auth: {prefix: Bearer}":                    "p.yaml:7: auth.header: needs the name of a header",
+		minimal + "hosts: [https://a.example/x]":              `p.yaml:7: hosts.0: "https://a.example/x" is not a host`,
+		minimal + "webhook: {thin: true}":                     "p.yaml:7: webhook.callback: set exactly one of body, query and account",
+		minimal + "without: cancel":                           "p.yaml:7: without: there is nothing to remove",
+		change("/jobs}", `"/{model}"}`):                       "p.yaml:3: submit.path.0: {model} is not declared; add `model: {}` under params",
+		change("/jobs}", "https://vendor.test/jobs}"):         "p.yaml:3: submit.path.0: \"https://vendor.test/jobs\" is not a path under base_url",
+		change("id: id, ", ""):                                "p.yaml:2: fields.id: is required",
+		change(", status: state", ""):                         "p.yaml:6: rules.0.status: needs fields.status",
+		change("succeeded", "running"):                        "p.yaml:5: rules: no poll could ever succeed",
+		change("http://", ""):                                 "p.yaml:1: base_url: write a URL such as",
+		signed("algorithm: md5"):                              "p.yaml:9: webhook.signature.algorithm: use standard-webhooks",
+		signed("algorithm: hmac-sha256, header: S"):           "p.yaml:9: webhook.signature.encoding: use hex or base64",
+		signed("algorithm: standard-webhooks, header: S"):     "p.yaml:9: webhook.signature.algorithm: standard-webhooks fixes the headers",
+		"extends: cloro\nwebhook: {signature: {signed: abc}}": "p.yaml:2: webhook.signature.signed: include {body}",
+		"extends: cloro\nwebhook: {callback: {query: u}}":     "`without: [webhook.callback]` drops what is inherited",
+		"extends: fal\nwithout: result":                       "p.yaml:1: extends: rules.3.fetch: needs a result section",
+		"extends: fal\nwithout: window":                       `p.yaml:2: without.0: "window" cannot be removed`,
+		"extends: replicat":                                   `did you mean "replicate"?`,
+		"extends: p.yaml":                                     "p.yaml:1: extends: the profiles extend each other in a circle",
+		"":                                                    "p.yaml: submit.path: is required",
+	} {
+		_, err := Load(write(t, text))
+		assert.ErrorContains(t, err, want, text)
+	}
+}
+
+func TestExtending(t *testing.T) {
+	parent := write(t, "extends: cloro\nwindow: 1h\nwebhook: {signature: {before_gzip: true}}\nrules: [{status: QUEUED, then: running}]")
+	child := filepath.Join(filepath.Dir(parent), "child.yaml")
+	require.NoError(t, os.WriteFile(child, []byte("extends: p.yaml\nwithout: submit.idempotency\nfields: {result: answer}"), 0o600))
+
+	p, err := Load(child)
+	require.NoError(t, err)
+
+	assert.EqualValues(t, time.Hour, p.Window)
+	assert.Equal(t, "creation", p.WindowFrom)
+	assert.Nil(t, p.Submit.Idempotency)
+	assert.True(t, p.Webhook.Signature.BeforeGzip)
+	assert.Equal(t, "X-Cloro-Signature", p.Webhook.Signature.Header)
+	assert.Equal(t, task.IsRunning, explain(t, child, "poll", 200, `{"task":{"status":"QUEUED"}}`).Verdict)
+	done := explain(t, child, "poll", 200, `{"task":{"status":"COMPLETED"},"answer":1}`)
+	assert.Equal(t, "1", string(done.Outcome.Result))
+	assert.Regexp(t, `^cloro:\d+$`, done.Rule)
+}
+
+func TestAccountErrorsBeginWithTheSetting(t *testing.T) {
+	for _, c := range []struct {
+		profile string
+		account upstream.Account
+		want    string
+	}{
+		{"queryng", upstream.Account{}, `profile: "queryng" is neither built in nor a file; did you mean "querying"?`},
+		{"querying", upstream.Account{}, "api_key: is required"},
+		{"querying", upstream.Account{APIKey: "Bearer hush"}, `api_key: remove "Bearer "`},
+		{"querying", upstream.Account{APIKey: "hush\n"}, "api_key: holds a line break"},
+		{"querying", upstream.Account{APIKey: "k", WebhookSecrets: []string{"hush"}}, "webhook_secrets: profile querying defines no signature"},
+		{"querying", upstream.Account{ClientID: "1"}, "client_id: "},
+		{"fal", upstream.Account{APIKey: "k", WebhookSecrets: []string{"hush"}}, "webhook_secrets: profile fal checks signatures with the vendor's public keys"},
+		{"replicate", upstream.Account{APIKey: "k", WebhookSecrets: []string{"hush!"}}, "webhook_secrets: secret 1 is not base64"},
+		{"http-202", upstream.Account{}, "base_url: is required"},
+		{"runpod", upstream.Account{APIKey: "k", Params: map[string]string{"model": "m"}}, `params: "model" is not a parameter of this profile, which takes endpoint`},
+		{write(t, minimal), upstream.Account{APIKey: "hush"}, "api_key: profile "},
+	} {
+		_, err := Open(c.profile, c.account)
+		require.Error(t, err, c.want)
+		assert.True(t, strings.HasPrefix(err.Error(), c.want), "%v", err)
+		assert.NotContains(t, err.Error(), "hush")
 	}
 }
