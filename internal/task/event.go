@@ -1,6 +1,9 @@
 package task
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // Event tells applications that a task reached a state that matters to them:
 // a final one, expired or unknown.
@@ -23,6 +26,14 @@ func NewEvent(t *Task, now Time) *Event {
 
 // ID is the same however often the event is read, delivered or decided anew.
 func (e *Event) ID() string { return fmt.Sprintf("%s_%s", e.Task.AttemptID(), e.Task.State) }
+
+// EventTask returns the task that an event id names.
+func EventTask(eventID string) (ID, bool) {
+	for range 2 { // the state, then the attempt
+		eventID = eventID[:max(strings.LastIndexByte(eventID, '_'), 0)]
+	}
+	return ParseID(eventID)
+}
 
 // Type returns a name such as task.succeeded.
 func (e *Event) Type() string { return EventType(e.Task.State) }
@@ -52,3 +63,9 @@ type Delivery struct {
 
 // Dead reports whether the delivery waits for an operator.
 func (d Delivery) Dead() bool { return d.DueAt == 0 }
+
+// Is reports whether the delivery is to this subscriber and of this event. An
+// empty argument matches any.
+func (d Delivery) Is(subscriber, eventID string) bool {
+	return (subscriber == "" || subscriber == d.Subscriber) && (eventID == "" || eventID == d.Event.ID())
+}

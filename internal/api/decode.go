@@ -1,0 +1,64 @@
+package api
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"reflect"
+	"strings"
+	"unicode/utf8"
+)
+
+// Decode reads one JSON value into a request type. It refuses unknown fields by
+// name, and its errors are Problems that speak of JSON rather than of Go.
+func Decode[T any](data []byte) (request T, err error) {
+	if !utf8.Valid(data) {
+		return request, MalformedJSON.Errorf("the JSON is not valid UTF-8")
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&request); err != nil {
+		return request, explain(err)
+	}
+	if rest := bytes.TrimSpace(data[decoder.InputOffset():]); len(rest) > 0 {
+		return request, MalformedJSON.Errorf("more follows the JSON value, at byte %d", len(data)-len(rest))
+	}
+	return request, nil
+}
+
+func explain(err error) error {
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return MalformedJSON.Errorf("malformed JSON at byte %d: %v", syntax.Offset, syntax)
+	}
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		if mismatch.Field == "" {
+			return InvalidRequest.Errorf("want a JSON object, and got: %s", mismatch.Value)
+		}
+		return InvalidRequest.Errorf("%s: want %s, and got: %s", mismatch.Field, jsonKind(mismatch.Type), mismatch.Value)
+	}
+	if name, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
+		return UnknownField.Errorf("unknown field %s", name)
+	}
+	switch {
+	case errors.Is(err, io.EOF):
+		return MalformedJSON.Errorf("the body is empty: want a JSON object")
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return MalformedJSON.Errorf("the JSON ends too early")
+	default:
+		return InvalidRequest.Errorf("%v", err)
+	}
+}
+
+func jsonKind(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.Bool:
+		return "true or false"
+	case reflect.Slice:
+		return "an array"
+	case reflect.Map, reflect.Struct:
+		return "an object"
+	default:
+		return "a string"
+	}
+}

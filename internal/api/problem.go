@@ -1,0 +1,81 @@
+package api
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+)
+
+// Problem is an RFC 9457 problem document.
+type Problem struct {
+	Title  string `json:"title"`
+	Status int    `json:"status"`
+	Code   Code   `json:"code"`
+	Detail string `json:"detail"`
+	// ResumeCursor goes with CursorTrimmed.
+	ResumeCursor string `json:"resume_cursor,omitzero"`
+}
+
+func (p *Problem) Error() string { return p.Detail }
+
+// Code is the stable name of a kind of problem.
+type Code string
+
+// The codes.
+const (
+	MalformedJSON    Code = "malformed_json"
+	UnknownField     Code = "unknown_field"
+	InvalidRequest   Code = "invalid_request"
+	UnknownUpstream  Code = "unknown_upstream"
+	BadCursor        Code = "bad_cursor"
+	Unauthenticated  Code = "unauthenticated"
+	Forbidden        Code = "forbidden"
+	NotFound         Code = "not_found"
+	NoResult         Code = "no_result"
+	MethodNotAllowed Code = "method_not_allowed"
+	TooSlow          Code = "too_slow"
+	KeyConflict      Code = "key_conflict"
+	WrongState       Code = "wrong_state"
+	CursorTrimmed    Code = "cursor_trimmed"
+	LengthRequired   Code = "length_required"
+	TooLarge         Code = "too_large"
+	UpstreamFailed   Code = "upstream_failed"
+	Unavailable      Code = "unavailable"
+	StorageFull      Code = "storage_full"
+)
+
+var statuses = map[Code]int{
+	MalformedJSON:    http.StatusBadRequest,
+	UnknownField:     http.StatusBadRequest,
+	InvalidRequest:   http.StatusBadRequest,
+	UnknownUpstream:  http.StatusBadRequest,
+	BadCursor:        http.StatusBadRequest,
+	Unauthenticated:  http.StatusUnauthorized,
+	Forbidden:        http.StatusForbidden,
+	NotFound:         http.StatusNotFound,
+	NoResult:         http.StatusNotFound,
+	MethodNotAllowed: http.StatusMethodNotAllowed,
+	TooSlow:          http.StatusRequestTimeout,
+	KeyConflict:      http.StatusConflict,
+	WrongState:       http.StatusConflict,
+	CursorTrimmed:    http.StatusGone,
+	LengthRequired:   http.StatusLengthRequired,
+	TooLarge:         http.StatusRequestEntityTooLarge,
+	UpstreamFailed:   http.StatusBadGateway,
+	Unavailable:      http.StatusServiceUnavailable,
+	StorageFull:      http.StatusServiceUnavailable,
+}
+
+// Errorf returns a problem of this kind.
+func (c Code) Errorf(format string, args ...any) *Problem {
+	status := statuses[c]
+	return &Problem{Title: http.StatusText(status), Status: status, Code: c, Detail: fmt.Sprintf(format, args...)}
+}
+
+// NoSuchUpstream returns the problem for a name that is not among those configured.
+func NoSuchUpstream(name string, configured []string) *Problem {
+	if name == "" {
+		return UnknownUpstream.Errorf("upstream is required: one of %s", strings.Join(configured, ", "))
+	}
+	return UnknownUpstream.Errorf("no upstream is named %.64q: want one of %s", name, strings.Join(configured, ", "))
+}

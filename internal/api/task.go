@@ -1,0 +1,139 @@
+// Package api is the wire format of the internal API and of deliveries. The
+// server, the command line and the tests all speak it through these types, and
+// handlers/openapi.yaml describes it.
+package api
+
+import (
+	"encoding/json"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/gateway/gateway/internal/task"
+)
+
+// Task is a task as applications see it.
+type Task struct {
+	ID             task.ID           `json:"id"`
+	Version        int64             `json:"version"`
+	Upstream       string            `json:"upstream"`
+	Operation      string            `json:"operation"`
+	Key            Text              `json:"key"`
+	Labels         map[string]string `json:"labels"`
+	UpstreamID     Text              `json:"upstream_id"`
+	RequestID      Text              `json:"request_id"`
+	State          task.State        `json:"state"`
+	Reason         Text              `json:"reason"`
+	UpstreamStatus Text              `json:"upstream_status"`
+	SettledBy      Text              `json:"settled_by"`
+	// Input and Result are absent from lists.
+	Input  json.RawMessage `json:"input,omitempty"`
+	Result json.RawMessage `json:"result,omitempty"`
+	// ResultOmitted says that there is a result, which must be fetched by itself.
+	ResultOmitted  bool          `json:"result_omitted,omitzero"`
+	Error          *task.Failure `json:"error"`
+	Polls          int           `json:"polls"`
+	Webhooks       int           `json:"webhooks"`
+	CreatedAt      task.Time     `json:"created_at"`
+	SettledAt      task.Time     `json:"settled_at"`
+	NextPollAt     task.Time     `json:"next_poll_at"`
+	WindowClosesAt task.Time     `json:"window_closes_at"`
+	TraceID        Text          `json:"trace_id"`
+}
+
+// Text is a string that is null when empty.
+type Text string
+
+// MarshalJSON implements json.Marshaler.
+func (t Text) MarshalJSON() ([]byte, error) {
+	if t == "" {
+		return null, nil
+	}
+	return json.Marshal(string(t))
+}
+
+var null = json.RawMessage("null")
+
+// TaskOf returns t without its input and result.
+func TaskOf(t *task.Task) Task {
+	view := Task{
+		ID: t.ID, Version: t.Version, Upstream: t.ID.Upstream(), Operation: t.Operation,
+		Key: Text(t.Key), Labels: t.Labels, UpstreamID: Text(t.UpstreamID), RequestID: Text(t.RequestID),
+		State: t.State, Reason: Text(t.Reason), UpstreamStatus: Text(t.UpstreamStatus),
+		SettledBy: Text(t.SettledBy), Error: t.Error, Polls: t.Polls, Webhooks: t.Webhooks,
+		CreatedAt: t.CreatedAt, SettledAt: t.SettledAt, WindowClosesAt: t.WindowClosesAt,
+	}
+	if view.Labels == nil {
+		view.Labels = map[string]string{}
+	}
+	if t.Next.Lane == task.PollLane {
+		view.NextPollAt = t.Next.At
+	}
+	if t.Trace != (task.Trace{}) {
+		view.TraceID = Text(t.Trace.ID())
+	}
+	return view
+}
+
+// SetInput adds the input, or null.
+func (t *Task) SetInput(input []byte) {
+	if t.Input = input; input == nil {
+		t.Input = null
+	}
+}
+
+// SetResult adds the outcome's result, or null. JSON goes in as it is and plain
+// text as a string. Anything else is omitted.
+func (t *Task) SetResult(o *task.Outcome) {
+	switch t.Result = null; {
+	case o == nil || o.Result == nil:
+	case o.ContentType == "" && json.Valid(o.Result):
+		t.Result = o.Result
+	case strings.HasPrefix(o.ContentType, "text/") && utf8.Valid(o.Result):
+		t.Result, _ = json.Marshal(string(o.Result)) // a string always marshals
+	default:
+		t.ResultOmitted = true
+	}
+}
+
+// TaskList is a page of tasks. NextCursor is null on the last.
+type TaskList struct {
+	Tasks      []Task `json:"tasks"`
+	NextCursor Text   `json:"next_cursor"`
+}
+
+// Counts has a number for every state.
+type Counts struct {
+	Counts map[task.State]int `json:"counts"`
+}
+
+// Bulk is the answer to an action on all that match a filter.
+type Bulk struct {
+	Matched int `json:"matched"`
+	Changed int `json:"changed"`
+}
+
+// History is what happened to a task, oldest first.
+type History struct {
+	History []Entry `json:"history"`
+}
+
+// Entry is something that reached a task, and what the gateway made of it.
+type Entry struct {
+	Time     task.Time     `json:"time"`
+	Source   task.Source   `json:"source"`
+	Seen     Text          `json:"seen"`
+	Decision task.Decision `json:"decision"`
+	// State is the task's state afterwards.
+	State task.State `json:"state"`
+	// Count is how often this happened in a row. Time is that of the last.
+	Count int `json:"count"`
+}
+
+// HistoryOf returns t's history.
+func HistoryOf(t *task.Task) History {
+	entries := make([]Entry, len(t.History))
+	for i, e := range t.History {
+		entries[i] = Entry{e.At, e.Source, Text(e.Seen), e.Decision, e.State, e.Repeats + 1}
+	}
+	return History{entries}
+}

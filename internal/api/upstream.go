@@ -1,0 +1,71 @@
+package api
+
+import "github.com/gateway/gateway/internal/task"
+
+// Upstream is how one account stands.
+type Upstream struct {
+	Name    string             `json:"name"`
+	Profile string             `json:"profile"`
+	Counts  map[task.State]int `json:"counts"`
+	// Paused is the gravest of Pauses, or null.
+	Paused *Pause  `json:"paused"`
+	Pauses []Pause `json:"pauses"`
+	// WindowClosesAt is the nearest of the open tasks' windows.
+	WindowClosesAt task.Time `json:"window_closes_at"`
+	// OverduePolls wait for budget, for a worker or for a pause to end.
+	OverduePolls int        `json:"overdue_polls"`
+	Webhooks     Webhooks   `json:"webhooks"`
+	Deliveries   Deliveries `json:"deliveries"`
+}
+
+// Pause says which calls are held back, and why.
+type Pause struct {
+	Reason task.Cause `json:"reason"`
+	Since  task.Time  `json:"since"`
+	// Calls is "submit" or "poll".
+	Calls task.Lane `json:"calls"`
+	// Detail is what the upstream said.
+	Detail  Text      `json:"detail"`
+	ProbeAt task.Time `json:"probe_at"`
+}
+
+// Webhooks is how well an upstream's webhooks arrive.
+type Webhooks struct {
+	State    WebhookState `json:"state"`
+	LastAt   task.Time    `json:"last_at"`
+	Missed   int          `json:"missed"`
+	Rejected int          `json:"rejected"`
+	// URL is where the upstream is told to send them, without any token.
+	URL Text `json:"url"`
+	// GatewayID is what a GET of URL has in its GatewayIDHeader, if it leads here.
+	GatewayID string `json:"gateway_id"`
+}
+
+// GatewayIDHeader tells gateways apart. Instances on one store share its value.
+const GatewayIDHeader = "Gateway-Id"
+
+// WebhookState sums up Webhooks.
+type WebhookState string
+
+// The states of an upstream's webhooks.
+const (
+	Healthy  WebhookState = "healthy"
+	Degraded WebhookState = "degraded"
+	Off      WebhookState = "off"
+)
+
+// Deliveries counts the tasks that have such deliveries.
+type Deliveries struct {
+	Pending int `json:"pending"`
+	Dead    int `json:"dead"`
+}
+
+// UpstreamList is every configured upstream, by name.
+type UpstreamList struct {
+	Upstreams []Upstream `json:"upstreams"`
+}
+
+// RefusalList is an upstream's latest refused webhooks, newest first.
+type RefusalList struct {
+	Refusals []task.Refusal `json:"refusals"`
+}

@@ -1,0 +1,199 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gateway/gateway/internal/config"
+	"github.com/gateway/gateway/internal/task"
+)
+
+// These hold where neither the profile nor the configuration says otherwise.
+const defaultRequestTimeout, defaultGiveUpAfter = 30 * time.Second, 72 * time.Hour
+
+// account is one configured upstream, and this instance's view of it.
+type account struct {
+	name     string
+	settings config.Upstream
+	vendor   task.Upstream
+	// base is the policy less its tempo.
+	base policy
+	// hookURL is the shared webhook URL without a token, or empty to poll only.
+	hookURL string
+	// hearsShared is set if webhooks about tasks can arrive on the shared URL.
+	hearsShared bool
+
+	view  atomic.Pointer[view]
+	alarm alarm
+	// hastening asks for the open tasks to be scheduled afresh.
+	hastening chan struct{}
+	// Each streak counts the tasks in a row whose call got no answer.
+	submitStreak, pollStreak atomic.Int32
+	// spreading lets one webhook at a time cue all open tasks.
+	spreading sync.Mutex
+
+	mu    sync.Mutex
+	tally tally
+}
+
+// view is the shared state as last read. It is at most a tick old.
+type view struct {
+	task.Standing
+	tempo tempo
+}
+
+func newAccount(c *config.Config, settings config.Upstream, vendor task.Upstream) *account {
+	a := &account{
+		name: settings.Name, settings: settings, vendor: vendor,
+		base:      policy{Traits: settings.Tune(vendor.Traits()), plan: vendor.Plan},
+		alarm:     alarm{moved: make(chan struct{}, 1)},
+		hastening: make(chan struct{}, 1),
+	}
+	a.base.RequestTimeout = cmp.Or(a.base.RequestTimeout, defaultRequestTimeout)
+	a.base.GiveUpAfter = cmp.Or(a.base.GiveUpAfter, defaultGiveUpAfter)
+	if c.PublicURL != "" && a.base.Callback != task.NoCallback {
+		a.hookURL = c.PublicURL + "/hooks/" + a.name
+		a.hearsShared = settings.WebhookToken != "" || a.base.SignsWebhooks
+		a.base.sendsWebhooks = a.base.Callback == task.TaskCallback || a.hearsShared
+	}
+	for _, s := range c.Subscribers {
+		if len(s.Upstreams) == 0 || slices.Contains(s.Upstreams, a.name) {
+			a.base.subscribers = append(a.base.subscribers, s)
+		}
+	}
+	return a
+}
+
+func (a *account) policy() policy {
+	p := a.base
+	p.tempo = a.view.Load().tempo
+	return p
+}
+
+func (a *account) subscriber(name string) (config.Subscriber, bool) {
+	for _, s := range a.base.subscribers {
+		if s.Name == name {
+			return s, true
+		}
+	}
+	return config.Subscriber{}, false
+}
+
+// refresh reads the shared state.
+func (e *Engine) refresh(ctx context.Context, a *account) (*view, error) {
+	standing, err := e.store.Standing(ctx, a.name)
+	if err != nil {
+		return nil, err
+	}
+	v := &view{standing, newTempo(standing.Webhooks, crowded(standing, a.settings.MaxInFlight, task.Now()))}
+	a.view.Store(v)
+	return v, nil
+}
+
+// amend changes the shared state, and has this instance act on that at once.
+func (e *Engine) amend(ctx context.Context, a *account, update func(*task.Account)) error {
+	var before task.Account
+	after, err := e.store.UpdateAccount(ctx, a.name, func(shared *task.Account) {
+		before = *shared
+		update(shared)
+	})
+	if err != nil {
+		return err
+	}
+	v := *a.view.Load()
+	v.Account = after
+	a.view.Store(&v)
+	a.alarm.set(task.Now())
+	e.reportAccount(a, before, after)
+	return nil
+}
+
+// noticeCommit wakes the sweep for what a commit has made due, and keeps the tally.
+func (a *account) noticeCommit(d decision, c task.Change) {
+	now, t := task.Now(), c.After
+	// An ending frees a slot and the tasks parked behind it, and brings deliveries.
+	if c.Release != "" || t.State.Ended() || len(t.Outbox) > 0 || t.Next.Behind != "" {
+		a.alarm.set(now)
+	} else if t.Next.Lane != "" {
+		a.alarm.set(t.Next.At)
+	}
+	if d.reason == task.WebhookMissed {
+		a.count(func(n *tally) { n.misses++ })
+	}
+	if d.heard {
+		a.count(func(n *tally) {
+			n.hits++
+			// A tracked task's age is known only if its caller said when it was sent.
+			if t.SentAt != 0 && (!t.Tracked || t.SentAt < t.CreatedAt) {
+				n.lags = latest(append(n.lags, now.Sub(t.SentAt)), maxLags)
+			}
+		})
+	}
+}
+
+func (a *account) count(add func(*tally)) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.tally.empty() {
+		a.tally.dueAt = task.Now().Add(tallyEvery)
+		a.alarm.set(a.tally.dueAt)
+	}
+	add(&a.tally)
+}
+
+// tallyDueAt returns when to share the tally, or zero if it is empty.
+func (a *account) tallyDueAt() task.Time {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.tally.dueAt
+}
+
+func (e *Engine) flushTally(ctx context.Context, a *account) error {
+	a.mu.Lock()
+	counted := a.tally
+	a.tally = tally{}
+	a.mu.Unlock()
+	if counted.empty() {
+		return nil
+	}
+	return e.amend(ctx, a, func(shared *task.Account) { counted.addTo(shared, task.Now()) })
+}
+
+// heed updates the account's pauses from what came of a call.
+func (e *Engine) heed(ctx context.Context, a *account, lane task.Lane, r reply) error {
+	paused := gateOf(&a.view.Load().Account, lane).Pause != nil
+	streak := &a.pollStreak
+	if lane == task.SubmitLane {
+		streak = &a.submitStreak
+	}
+	s := setback{r.Observation, lane, r.began}
+	switch {
+	case r.Verdict == task.NoAnswer && r.of.Watch.Failures > 0:
+		return nil // one task that always fails must not hold up the others
+	case r.Verdict == task.NoAnswer || r.Cause == task.Unavailable:
+		if s.Cause = task.Unavailable; streak.Add(1) < outageStreak && !paused {
+			return nil
+		}
+		fallthrough
+	case r.Verdict == task.Deferred && r.Cause != "" && r.Cause != task.Concurrency:
+		return e.amend(ctx, a, func(shared *task.Account) { s.pause(shared, task.Now()) })
+	}
+
+	if streak.Store(0); paused {
+		if err := e.amend(ctx, a, func(shared *task.Account) { reopen(shared, lane, r.began, task.Now()) }); err != nil {
+			return err
+		}
+	}
+	if r.Cause != task.Concurrency || lane != task.SubmitLane {
+		return nil
+	}
+	standing, err := e.store.Standing(ctx, a.name)
+	if err != nil {
+		return err
+	}
+	return e.amend(ctx, a, func(shared *task.Account) { s.lower(shared, standing.Open, standing.Slots-1, task.Now()) })
+}

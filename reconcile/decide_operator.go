@@ -1,0 +1,114 @@
+package reconcile
+
+import (
+	"cmp"
+
+	"github.com/gateway/gateway/internal/api"
+	"github.com/gateway/gateway/internal/task"
+)
+
+// pollNow asks for a look at once.
+type pollNow struct{}
+
+func (pollNow) apply(d *draft) error {
+	step := d.policy.plan(d.Task)
+	switch {
+	case d.State.Final():
+		return api.WrongState.Errorf("the task is %s, which is final", d.State)
+	case d.State == task.Waiting:
+		return api.WrongState.Errorf("the task is waiting (%s), so the upstream does not have it yet", d.Reason)
+	case !d.canCall(step):
+		return api.WrongState.Errorf("the task is %s and has no id to poll by: resolve it", d.State)
+	}
+	d.Watch.Cues++
+	d.note(task.FromOperator, "poll now", task.Cued)
+	return nil
+}
+
+// cancel ends a task that has not been sent, and otherwise asks the upstream to.
+type cancel struct{}
+
+func (cancel) apply(d *draft) error {
+	switch {
+	case d.State == task.Cancelled || d.CancelWanted:
+		return nil
+	case d.State.Ended():
+		return api.WrongState.Errorf("the task has %s already", d.State)
+	case d.State == task.Waiting && d.Mark == nil:
+		d.end(task.FromOperator, task.Cancelled, task.ByCaller)
+		d.note(task.FromOperator, "cancel", task.Settled)
+		return nil
+	}
+	// A task that is being sent may yet be refused, and can be cancelled then.
+	d.CancelWanted = true
+	if d.State != task.Waiting {
+		if d.policy.plan(d.Task).Effect != task.Cancel {
+			return api.WrongState.Errorf("the task is %s, and its upstream offers no way to cancel it", d.State)
+		}
+		d.Watch.Failures = 0
+	}
+	d.note(task.FromOperator, "cancel", task.CancelAsked)
+	return nil
+}
+
+// resolvable refuses an operator's word on a task that does not need it.
+func (d *draft) resolvable() error {
+	switch {
+	case d.State != task.Unknown && d.State != task.Expired:
+		return api.WrongState.Errorf("the task is %s: only an unknown or expired one can be resolved", d.State)
+	case d.sending():
+		return api.WrongState.Errorf("the task is being sent again, until %s at the latest: wait for that", d.Mark.Deadline)
+	}
+	return nil
+}
+
+// identify gives a task the upstream id that an operator found for it.
+type identify struct {
+	upstreamID string
+	// found is what the upstream said of that id.
+	found reply
+}
+
+func (i identify) apply(d *draft) error {
+	if err := d.resolvable(); err != nil {
+		return err
+	}
+	d.decision.claimsID = d.UpstreamID != i.upstreamID
+	d.UpstreamID = i.upstreamID
+	d.open(task.Accepted)
+	d.note(task.FromOperator, "it is "+i.upstreamID, task.Taken)
+	return i.found.apply(d)
+}
+
+// declareFailed closes a task on an operator's word.
+type declareFailed struct{}
+
+func (declareFailed) apply(d *draft) error {
+	if err := d.resolvable(); err != nil {
+		return err
+	}
+	d.Error = &task.Failure{Code: "resolved_as_failed", Message: "an operator declared the task failed"}
+	d.end(task.FromOperator, task.Failed, "")
+	d.note(task.FromOperator, "declared failed", task.Settled)
+	return nil
+}
+
+// resubmit starts a new attempt, under a new idempotency key.
+type resubmit struct{ spec task.Spec }
+
+func (r resubmit) apply(d *draft) error {
+	if err := d.resolvable(); err != nil {
+		return err
+	}
+	old := *d.Task
+	*d.Task = task.Task{
+		ID: old.ID, Version: old.Version, Operation: old.Operation, Key: old.Key, Labels: old.Labels,
+		Params: old.Params, CreatedAt: old.CreatedAt, Trace: old.Trace, Fingerprint: old.Fingerprint,
+		Polls: old.Polls, Webhooks: old.Webhooks, GiveUpAfter: old.GiveUpAfter, Resubmits: old.Resubmits + 1,
+		Dedup: old.Dedup, Outbox: old.Outbox, History: old.History,
+		Memo: r.spec.Memo, Resource: r.spec.Resource, StartsAt: r.spec.StartsAt,
+	}
+	d.enterLine()
+	d.note(task.FromOperator, "was "+string(old.State)+" as "+cmp.Or(old.UpstreamID, "no known id"), task.Resubmitted)
+	return nil
+}

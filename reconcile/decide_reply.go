@@ -1,0 +1,184 @@
+package reconcile
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/gateway/gateway/internal/task"
+)
+
+const (
+	// trackedGrace is how long an id that the upstream has never shown may be early.
+	trackedGrace = 10 * time.Minute
+	// assumedWindow stands in, for failing look-ups, where no window is known.
+	assumedWindow = time.Hour
+	// Neither one not-found nor a moment's outage ends a task.
+	minNotFounds, minFailures = 2, 3
+)
+
+// reply is what came of a step.
+type reply struct {
+	task.Observation
+	step task.Step
+	// owner is that of the mark, if the step wrote.
+	owner string
+	// began is when the request began, and of is the task as it was then.
+	began task.Time
+	of    *task.Task
+}
+
+func (r reply) apply(d *draft) error {
+	sends := r.step.Effect.Writes() || r.of.State == task.Waiting
+	source := task.FromPoll
+	switch {
+	case sends:
+		source = task.FromSubmit
+	case r.step.Effect == task.Cancel:
+		source = task.FromOperator
+	default:
+		d.Polls++
+		if d.Watch.Prompted {
+			source = task.FromWebhook
+		}
+	}
+	if r.of.Resubmits != d.Resubmits {
+		d.note(source, "an earlier attempt: "+describe(r.Observation)+" "+r.UpstreamID, task.Ignored)
+		return nil
+	}
+	if d.namesAnother(r.Observation) {
+		r.Observation = task.Observation{Verdict: task.NoAnswer, Detail: "the reply is about " + r.UpstreamID}
+	}
+	if state, _ := r.Verdict.State(); state.Final() {
+		d.conclude(source, r.Observation, state)
+		return nil
+	}
+	if d.State.Final() {
+		d.learn(r.Observation)
+		d.note(source, describe(r.Observation), task.Ignored)
+		return nil
+	}
+	// A slow reply must not take back a workflow that has moved on meanwhile.
+	if r.Memo != nil && (r.step.Effect.Writes() || d.policy.plan(d.Task).Name == r.step.Name) {
+		d.Memo = r.Memo
+	}
+	if !sends || r.of.State != task.Waiting {
+		// A cue that came after the request began is still owed its look.
+		d.Watch.Served, d.Watch.LookedAt = max(d.Watch.Served, r.of.Watch.Cues), d.now
+	}
+	switch {
+	case sends:
+		d.afterWrite(r)
+	case d.State == task.Waiting: // the write that was looked for has since been refused
+		d.note(source, describe(r.Observation), task.Ignored)
+	case r.step.Effect == task.Cancel:
+		d.afterCancel(r)
+	default:
+		d.afterRead(r)
+	}
+	return nil
+}
+
+func (d *draft) afterRead(r reply) {
+	const source = task.FromPoll
+	seen := describe(r.Observation)
+	switch r.Verdict {
+	case task.Accepted, task.IsPending, task.IsRunning:
+		d.learn(r.Observation)
+		if r.Verdict != task.Accepted {
+			d.extendWindow(r.began)
+		}
+		d.Watch.Prompted = d.Watch.Prompted && d.cued()
+		if r.began >= d.giveUpAt() {
+			d.Seen = true
+			d.expire(source, seen, task.GaveUp)
+			return
+		}
+		d.open(r.Verdict)
+		d.note(source, seen, task.Progressed)
+
+	case task.Advanced:
+		d.learn(r.Observation)
+		if r.UpstreamID != "" && d.State != task.Expired {
+			d.open(r.Verdict)
+		}
+		d.Watch.Cues++
+		d.note(source, seen, task.Progressed)
+
+	case task.NotFound:
+		d.Watch.Failures = 0
+		d.Watch.NotFounds++
+		if end, reason := d.searchEnds(); d.Watch.NotFounds >= minNotFounds && r.began >= end {
+			d.expire(source, seen, reason)
+			return
+		}
+		d.note(source, seen, task.Missing)
+
+	case task.Gone:
+		d.learn(r.Observation)
+		d.expire(source, seen, task.ResultGone)
+
+	case task.Oversized:
+		d.expire(source, seen, task.TooLarge)
+
+	default:
+		d.afterFailedLookup(r)
+	}
+}
+
+// afterFailedLookup never fails the task: the fault is the look-up's.
+func (d *draft) afterFailedLookup(r reply) {
+	reason := task.LookupFailed
+	if r.Verdict == task.Unmapped {
+		d.learn(r.Observation)
+		d.Seen, d.Watch.NotFounds, reason = true, 0, task.StatusUnknown
+	}
+	d.fail(r.Observation)
+	// A task may finish as late as it is waited for, and its result lasts a window more.
+	end := d.giveUpAt().Add(cmp.Or(d.policy.Window, assumedWindow))
+	if d.policy.WindowFromCreation && d.WindowClosesAt != 0 {
+		end = d.WindowClosesAt
+	}
+	if d.State != task.Expired && d.Watch.Failures >= minFailures && r.began >= max(end, d.WindowClosesAt) {
+		d.expire(task.FromPoll, describe(r.Observation), task.LookupsFailed)
+		return
+	}
+	d.note(task.FromPoll, describe(r.Observation), reason)
+}
+
+// searchEnds returns from when not-found is believed, and what it then means.
+func (d *draft) searchEnds() (task.Time, task.Reason) {
+	switch {
+	case !d.Seen && d.Tracked:
+		return max(d.CreatedAt, d.StartsAt).Add(min(trackedGrace, d.patience())), task.NeverFound
+	case !d.Seen:
+		return d.giveUpAt(), task.Unresolved
+	case d.WindowClosesAt == 0:
+		return d.giveUpAt(), task.GaveUp
+	default:
+		return d.WindowClosesAt, task.WindowClosed
+	}
+}
+
+// afterCancel goes back to polling, which tells what the cancel achieved.
+func (d *draft) afterCancel(r reply) {
+	reason := task.CancelFailed
+	switch r.Verdict {
+	case task.Accepted, task.IsPending, task.IsRunning, task.Advanced, task.Unmapped:
+		reason = task.CancelSent
+	case task.NoAnswer, task.Deferred:
+		if d.fail(r.Observation); d.Watch.Failures < minFailures {
+			d.note(task.FromOperator, describe(r.Observation), task.Postponed)
+			return
+		}
+	}
+	d.CancelWanted, d.Watch.Failures, d.Watch.Webhook = false, 0, false
+	d.Watch.Since = d.now
+	d.Watch.Cues++
+	d.note(task.FromOperator, describe(r.Observation), reason)
+}
+
+func (d *draft) cued() bool { return d.Watch.Cues > d.Watch.Served }
+
+func (d *draft) patience() time.Duration { return cmp.Or(d.GiveUpAfter, d.policy.GiveUpAfter) }
+
+func (d *draft) giveUpAt() task.Time { return max(d.SentAt, d.StartsAt).Add(d.patience()) }

@@ -1,0 +1,111 @@
+package reconcile
+
+import (
+	"time"
+
+	"github.com/gateway/gateway/internal/task"
+)
+
+const (
+	// webhookGrace is how long after a poll's find its webhook may still come.
+	webhookGrace = 20 * time.Second
+	// windowFloor is the least time between polls as a window closes.
+	windowFloor = 1500 * time.Millisecond
+	// headOfLine is a due time before any other.
+	headOfLine task.Time = 1
+)
+
+// schedule works out what is due next from the task alone, so that no rule can
+// forget to, and no order of inputs can leave an open task without a future.
+func (d *draft) schedule() task.Work {
+	switch {
+	case d.State.Final():
+		if d.Watch.Webhook {
+			return timerAt(d.SettledAt.Add(webhookGrace))
+		}
+		return task.Work{}
+	case d.After != "":
+		return task.Work{Behind: d.After}
+	case d.Reason == task.ResourceBusy:
+		if d.Next.Behind != "" {
+			return task.Work{Behind: d.Next.Behind}
+		}
+		return timerAt(headOfLine)
+	case d.sending() || d.State == task.Waiting && d.Mark != nil:
+		return timerAt(d.Mark.Deadline)
+	}
+
+	step := d.policy.plan(d.Task)
+	switch {
+	case d.State == task.Waiting:
+		return d.scheduleSubmit(step)
+	case d.State == task.Expired && !(d.cued() && d.canCall(step)):
+		return task.Work{}
+	case !d.canCall(step):
+		return timerAt(d.giveUpAt())
+	}
+	at := max(d.nextLook(step), d.Watch.NotBefore)
+	if every := task.Time(step.Every.Milliseconds()); every > 0 {
+		at = (at + every - 1) / every * every
+	}
+	return task.Work{Lane: task.PollLane, At: at, Batch: step.Batch}
+}
+
+func timerAt(at task.Time) task.Work { return task.Work{Lane: task.TimerLane, At: at} }
+
+// canCall reports whether the step can be made for a task that has been sent.
+func (d *draft) canCall(step task.Step) bool {
+	return step.Effect == task.Read || step.Effect == task.Cancel || step.Effect.Writes() && d.maySend(step)
+}
+
+func (d *draft) scheduleSubmit(step task.Step) task.Work {
+	if step.Effect == task.Upload {
+		if d.Reason != task.NeedsFile {
+			d.Reason, d.Watch.Since = task.NeedsFile, d.now
+		}
+		return timerAt(d.Watch.Since.Add(d.patience()))
+	}
+	at := d.CreatedAt
+	if d.Watch.Failures > 0 {
+		at = d.Watch.LookedAt.Add(jitter(min(backoff(d.Watch.Failures), fastCap), d.ID, d.Watch.Failures))
+	} else if d.Chained {
+		at = headOfLine
+	}
+	return task.Work{Lane: task.SubmitLane, At: max(at, d.Watch.NotBefore)}
+}
+
+// nextLook returns when to call about a task that the upstream has, or may have.
+func (d *draft) nextLook(step task.Step) task.Time {
+	w := d.Watch
+	if d.cued() || step.Effect == task.Cancel && w.Failures == 0 {
+		if d.Next.Lane == task.PollLane {
+			return max(w.LookedAt, min(d.Next.At, d.now)) // an overdue poll keeps its place
+		}
+		return d.now
+	}
+
+	from := max(w.Since, w.LookedAt)
+	first := w.LookedAt <= w.Since
+	delay := d.policy.tempo.delay(w.Webhook, first, w.LookedAt.Sub(w.Since))
+	if setbacks := w.Failures + w.NotFounds; setbacks > 0 {
+		from, delay = w.LookedAt, backoff(setbacks)
+	}
+	if first && d.policy.PollFirst > 0 {
+		delay = min(delay, d.policy.PollFirst)
+	}
+	if d.policy.PollMax > 0 {
+		delay = min(delay, d.policy.PollMax)
+	}
+	// A task that has yet to start is measured from its last look all the same.
+	looked := min(from, max(w.LookedAt, d.SentAt, d.now))
+	if left := d.WindowClosesAt.Sub(looked); left > 0 {
+		if soon := max(left/2, windowFloor); looked.Add(soon) < from.Add(delay) {
+			from, delay = looked, soon
+		}
+	}
+	at := from.Add(jitter(delay, d.ID, d.Polls+w.Failures))
+	if giveUp := d.giveUpAt(); w.LookedAt < giveUp {
+		at = min(at, giveUp)
+	}
+	return at
+}

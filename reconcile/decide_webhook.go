@@ -1,0 +1,83 @@
+package reconcile
+
+import (
+	"slices"
+
+	"github.com/gateway/gateway/internal/task"
+)
+
+// maxDedup bounds the keys kept. A repeat of an older webhook is harmless too:
+// it only goes unrecognised as one.
+const maxDedup = 16
+
+// webhook is an authenticated webhook about the task.
+type webhook struct {
+	task.Observation
+	key uint32
+}
+
+func (w webhook) apply(d *draft) error {
+	const source = task.FromWebhook
+	d.Webhooks++
+	if d.namesAnother(w.Observation) {
+		w.Observation = task.Observation{Verdict: task.Cue, Detail: "it names " + w.UpstreamID}
+	}
+	state, hasState := w.Verdict.State()
+	// Two cues without an event id can be the same bytes and yet different news.
+	if slices.Contains(d.Dedup, w.key) && (hasState || w.EventID != "" || d.State.Final()) {
+		d.note(source, describe(w.Observation), task.Duplicate)
+		return nil
+	}
+	d.Dedup = append(d.Dedup[max(0, len(d.Dedup)+1-maxDedup):], w.key)
+	d.decision.claimsID = d.decision.claimsID || d.UpstreamID == "" && w.UpstreamID != ""
+	if !hasState || state.Final() {
+		d.decision.heard, d.Watch.Webhook = d.Watch.Webhook, false
+	}
+
+	switch {
+	case state.Final():
+		d.conclude(source, w.Observation, state)
+	case d.State.Final():
+		d.note(source, describe(w.Observation), task.Ignored)
+	case hasState && d.State != task.Expired:
+		// It may have been long on its way, so it does not move the window.
+		d.learn(w.Observation)
+		d.open(w.Verdict)
+		d.note(source, describe(w.Observation), task.Progressed)
+	default:
+		w.cue(d)
+	}
+	return nil
+}
+
+func (w webhook) cue(d *draft) {
+	d.learn(w.Observation)
+	if w.Memo != nil {
+		d.Memo = w.Memo
+	}
+	switch {
+	case d.State == task.Expired:
+		// The poll reopens it, if there is a reason to.
+	case d.UpstreamID != "":
+		d.open(task.Accepted)
+	case d.Mark != nil:
+		d.InDoubt = true // only the upstream knows this URL, so the write arrived
+	}
+	// If the upstream's reads lag behind its webhooks, no second one will come.
+	d.restartLadder()
+	d.Watch.Cues++
+	d.Watch.Prompted = true
+	d.note(task.FromWebhook, describe(w.Observation), task.Cued)
+}
+
+// rumour is a webhook that names no task, and so may concern any open one.
+type rumour struct{}
+
+func (rumour) apply(d *draft) error {
+	if !d.cued() && !d.State.Ended() && d.State != task.Waiting && d.policy.plan(d.Task).Effect == task.Read {
+		d.Watch.Cues++
+		d.Watch.Prompted = true
+		d.note(task.FromWebhook, "a webhook that names no task", task.Cued)
+	}
+	return nil
+}

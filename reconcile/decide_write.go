@@ -1,0 +1,154 @@
+package reconcile
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/gateway/gateway/internal/task"
+)
+
+// errOvertaken refuses an attempt that is no longer the task's next step.
+var errOvertaken = errors.New("the task has moved on")
+
+// attempt asks for the mark without which no write leaves.
+type attempt struct {
+	step  task.Step
+	owner string
+	// resubmits is the task's count when the step was planned.
+	resubmits int
+}
+
+func (a attempt) apply(d *draft) error {
+	if a.resubmits != d.Resubmits || d.policy.plan(d.Task) != a.step || !d.maySend(a.step) {
+		return errOvertaken
+	}
+	// A mark that lapsed with no reply stands for a write that may have arrived.
+	d.InDoubt = d.InDoubt || d.Mark != nil
+	d.Mark = &task.Mark{Owner: a.owner, Deadline: d.now.Add(d.policy.RequestTimeout)}
+	d.SentAt = cmp.Or(d.SentAt, d.now)
+	if d.State == task.Waiting {
+		d.Reason, d.Watch.Webhook = task.Sending, d.policy.sendsWebhooks
+	}
+	d.changed = true
+	return nil
+}
+
+// maySend is promise 4: once a write may have arrived, only a repeatable one
+// follows it, and only while the upstream remembers the first.
+func (d *draft) maySend(step task.Step) bool {
+	switch {
+	case d.State == task.Waiting:
+		return d.Mark == nil && !d.blocked()
+	case d.State.Ended() || step.Effect != task.Repeatable || d.sending():
+		return false
+	case d.now >= d.giveUpAt():
+		return false
+	default:
+		lifetime := d.policy.KeyLifetime
+		return lifetime == 0 || d.now.Add(d.policy.RequestTimeout) < d.SentAt.Add(lifetime)
+	}
+}
+
+// sending reports whether a write may be on its way at this moment.
+func (d *draft) sending() bool { return d.Mark != nil && d.now < d.Mark.Deadline }
+
+func (d *draft) blocked() bool { return d.After != "" || d.Reason == task.ResourceBusy }
+
+// afterWrite applies the reply to a write, or to a step that prepares one.
+func (d *draft) afterWrite(r reply) {
+	const source = task.FromSubmit
+	owned := d.Mark != nil && d.Mark.Owner == r.owner
+	if owned {
+		d.Mark = nil
+	}
+	// A refusal proves that the upstream lacks the task only if it answers the one
+	// write that could have brought it there.
+	unsent := owned && !d.InDoubt || d.State == task.Waiting && d.Mark == nil && !r.step.Effect.Writes()
+
+	switch verdict := r.Verdict; {
+	case verdict == task.Accepted || verdict == task.IsPending || verdict == task.IsRunning ||
+		r.UpstreamID != "" && (verdict == task.Advanced || verdict == task.Unmapped):
+		if d.State.Accepted() {
+			verdict = task.Accepted // a webhook beat this reply, and its status is newer
+		}
+		d.learn(r.Observation)
+		d.open(verdict)
+		if r.Verdict == task.Advanced {
+			d.Watch.Cues++
+		}
+		d.note(source, describe(r.Observation), task.Taken)
+
+	case verdict == task.Advanced && (owned || unsent):
+		if d.State == task.Waiting {
+			d.Reason, d.Chained = task.InLine, true
+		} else {
+			d.Watch.Cues++
+		}
+		d.Watch.Failures = 0
+		d.note(source, r.step.Name+" done", task.Progressed)
+
+	case unsent && verdict == task.Rejected:
+		d.conclude(source, r.Observation, task.Failed)
+
+	case unsent && (verdict == task.Deferred || !r.step.Effect.Writes()):
+		d.postpone(r)
+
+	case owned:
+		d.doubt(r)
+
+	default:
+		d.note(source, describe(r.Observation), task.Ignored)
+	}
+}
+
+// postpone puts a task that the upstream provably lacks back in line.
+func (d *draft) postpone(r reply) {
+	d.State, d.SentAt, d.WindowClosesAt, d.SettledBy, d.SettledAt = task.Waiting, 0, 0, "", 0
+	switch {
+	case d.CancelWanted:
+		d.end(task.FromOperator, task.Cancelled, task.ByCaller)
+		d.note(task.FromSubmit, describe(r.Observation), task.Settled)
+		return
+	case r.step.Effect == task.Upload:
+		// It goes on waiting for its file.
+	case r.Cause != "" && r.Cause != task.Unavailable:
+		// The account's pause does the waiting, and the task keeps its place.
+		d.Reason, d.Watch.Failures = task.Reason(r.Cause), 0
+	default:
+		if d.Watch.Failures == 0 {
+			d.Watch.Since = d.now
+		}
+		if r.Cause == "" && d.now >= d.Watch.Since.Add(d.patience()) {
+			d.conclude(task.FromSubmit, r.Observation, task.Failed)
+			return
+		}
+		d.Reason = cmp.Or(task.Reason(r.Cause), task.Refused)
+		d.fail(r.Observation)
+	}
+	d.note(task.FromSubmit, describe(r.Observation), task.Postponed)
+}
+
+// doubt records a write that may have arrived, or a refusal that follows one.
+func (d *draft) doubt(r reply) {
+	d.InDoubt = true
+	if !d.State.Accepted() {
+		if d.State != task.Unknown {
+			d.State, d.Reason, d.Watch.Failures = task.Unknown, task.NoReply, 0
+		}
+		if r.Verdict == task.Exists {
+			d.Reason = task.DuplicateKey
+		}
+		d.leaveHome()
+	}
+	d.fail(r.Observation)
+	d.note(task.FromSubmit, describe(r.Observation), task.Doubted)
+}
+
+// fail counts a call that brought the task no further.
+func (d *draft) fail(seen task.Observation) {
+	d.Watch.Failures++
+	d.Watch.LookedAt = d.now
+	if seen.RetryAfter > 0 {
+		d.Watch.NotBefore = d.now.Add(seen.RetryAfter)
+	}
+}

@@ -1,0 +1,125 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/gateway/gateway/internal/task"
+)
+
+// replyPatience is how long a reply is held in memory while the store is down.
+const replyPatience = 10 * time.Minute
+
+// work does one job. Whatever it leaves undone comes back when its lease lapses.
+func (e *Engine) work(ctx context.Context, job task.Job) {
+	// Asynq cancels a job when it loses Redis, which is no reason to drop a reply.
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(e.aborted, cancel)()
+	if sleep(ctx, time.Until(job.At.Std())) != nil || task.Now() >= job.Until {
+		return
+	}
+	a := e.accounts[job.IDs[0].Upstream()]
+	if err := e.run(ctx, a, job); err != nil && !errors.Is(err, task.ErrNotFound) && ctx.Err() == nil {
+		e.log.Warn("a job failed, and will be done again", "task_id", job.IDs[0], "lane", job.Lane, "error", err)
+	}
+}
+
+func (e *Engine) run(ctx context.Context, a *account, job task.Job) error {
+	tasks, err := e.stillDue(ctx, a, job.Lane, job.IDs, nil)
+	if len(tasks) == 0 {
+		return err
+	}
+	lead := tasks[0]
+	if name, delivers := job.Lane.Subscriber(); delivers {
+		return e.deliver(ctx, a, name, lead)
+	}
+	if job.Lane == task.TimerLane {
+		_, err := e.ring(ctx, a, lead, task.TimerLane)
+		return err
+	}
+	if batch := lead.Next.Batch; batch != "" {
+		riders, err := e.store.LeaseBatch(ctx, a.name, batch, task.Now(), job.Until)
+		if err == nil {
+			all := append(slices.Clone(job.IDs), riders...)
+			tasks, err = e.stillDue(ctx, a, job.Lane, all, func(t *task.Task) bool { return t.Next.Batch == batch })
+		}
+		if len(tasks) == 0 {
+			return err
+		}
+	} else if len(tasks) > 1 { // the lead has left the batch, and their leases lapse
+		tasks = tasks[:1]
+	}
+	return e.call(ctx, a, job.Lane, tasks)
+}
+
+// stillDue returns the leased tasks whose work can be done now, and releases the rest.
+func (e *Engine) stillDue(ctx context.Context, a *account, lane task.Lane, ids []task.ID, also func(*task.Task) bool) ([]*task.Task, error) {
+	tasks, err := e.store.LoadAll(ctx, ids)
+	if err != nil {
+		return nil, err
+	}
+	if len(tasks) < len(ids) {
+		for _, id := range ids {
+			if !slices.ContainsFunc(tasks, func(t *task.Task) bool { return t.ID == id }) {
+				err = errors.Join(err, e.store.Drop(ctx, lane, id))
+			}
+		}
+	}
+	now := task.Now()
+	paused := a.paused(lane, now)
+	return slices.DeleteFunc(tasks, func(t *task.Task) bool {
+		at, due := t.Due(lane)
+		woken := lane == task.TimerLane && t.Next.Behind != ""
+		if (woken || due && at <= now) && !paused && (also == nil || also(t)) {
+			return false
+		}
+		_, failed := e.update(ctx, a, t, review{}, lane)
+		err = errors.Join(err, failed)
+		return true
+	}), err
+}
+
+// paused reports whether the lane was closed after its job was leased.
+func (a *account) paused(lane task.Lane, now task.Time) bool {
+	v := a.view.Load()
+	switch lane {
+	case task.SubmitLane:
+		return v.Held != nil || width(v.Submits, 1, now) == 0
+	case task.PollLane:
+		return width(v.Polls, 1, now) == 0
+	default:
+		return false
+	}
+}
+
+// ring applies the timer, with what the task is waiting for.
+func (e *Engine) ring(ctx context.Context, a *account, t *task.Task, release task.Lane) (d decision, err error) {
+	in := timer{version: t.Version}
+	if t.After != "" {
+		if predecessor, err := e.store.Load(ctx, t.After); err == nil {
+			in.predecessor = predecessor.State
+		} else if !errors.Is(err, task.ErrNotFound) {
+			return d, err
+		}
+	}
+	if t.Resource != "" && t.State == task.Waiting {
+		if in.ahead, err = e.store.Ahead(ctx, t); err != nil {
+			return d, err
+		}
+	}
+	return e.update(ctx, a, t, in, release)
+}
+
+// record commits what came of a call. It outwaits an outage of the store, since
+// a reply may be the only word of what a write did.
+func (e *Engine) record(ctx context.Context, a *account, t *task.Task, in input, release task.Lane) error {
+	for deadline := time.Now().Add(replyPatience); ; {
+		_, err := e.update(ctx, a, t, in, release)
+		if err == nil || errors.Is(err, task.ErrNotFound) || time.Now().After(deadline) || sleep(ctx, retryPause) != nil {
+			return err
+		}
+	}
+}

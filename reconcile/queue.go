@@ -1,0 +1,91 @@
+package reconcile
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/hibiken/asynq"
+	"github.com/redis/go-redis/v9"
+	"go.opentelemetry.io/otel/propagation"
+
+	"github.com/gateway/gateway/internal/task"
+)
+
+const (
+	// Asynq has no blocking pop, so these bound how late a job starts.
+	pendingCheck, scheduledCheck = 25 * time.Millisecond, 100 * time.Millisecond
+	// shutdownWait is how long running jobs get to finish.
+	shutdownWait = 20 * time.Second
+)
+
+// Queue runs jobs as Asynq scheduled tasks, with a queue for each upstream.
+// Nothing depends on Asynq's retries or its recovery, which takes minutes: a job
+// that is lost is leased and queued again.
+type Queue struct {
+	redis  redis.UniversalClient
+	client *asynq.Client
+	server *asynq.Server
+	log    *slog.Logger
+}
+
+// NewQueue returns a queue on a connection that must outlive it.
+func NewQueue(connection redis.UniversalClient, log *slog.Logger) *Queue {
+	return &Queue{redis: connection, client: asynq.NewClientFromRedisClient(connection), log: log}
+}
+
+func queueName(upstream string) string { return "gateway:" + upstream }
+
+// Put schedules the job.
+func (q *Queue) Put(ctx context.Context, job task.Job) error {
+	payload, err := json.Marshal(job)
+	if err != nil {
+		return fmt.Errorf("encode job: %w", err)
+	}
+	headers := propagation.MapCarrier{}
+	propagation.TraceContext{}.Inject(ctx, headers)
+	// Asynq rounds the time down to a second, so the worker waits out the rest.
+	// The retries let a crashed worker's job run, find itself stale, and be deleted.
+	_, err = q.client.EnqueueContext(ctx, asynq.NewTaskWithHeaders(string(job.Lane), payload, headers),
+		asynq.Queue(queueName(job.IDs[0].Upstream())), asynq.ProcessAt(job.At.Std()), asynq.MaxRetry(3))
+	if err != nil {
+		return fmt.Errorf("queue job: %w", err)
+	}
+	return nil
+}
+
+// Start runs the upstreams' jobs on that many workers.
+func (q *Queue) Start(upstreams []string, workers int, work func(context.Context, task.Job)) error {
+	queues := map[string]int{}
+	for _, name := range upstreams {
+		queues[queueName(name)] = 1
+	}
+	q.server = asynq.NewServerFromRedisClient(q.redis, asynq.Config{
+		Queues: queues, Concurrency: workers, ShutdownTimeout: shutdownWait,
+		TaskCheckInterval: pendingCheck, DelayedTaskCheckInterval: scheduledCheck,
+		Logger: queueLogger{q.log}, LogLevel: asynq.WarnLevel,
+	})
+	return q.server.Start(asynq.HandlerFunc(func(ctx context.Context, queued *asynq.Task) error {
+		var job task.Job
+		if err := json.Unmarshal(queued.Payload(), &job); err != nil || len(job.IDs) == 0 {
+			return fmt.Errorf("not a job of the gateway: %w", asynq.RevokeTask)
+		}
+		work(propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier(queued.Headers())), job)
+		return nil
+	}))
+}
+
+// Shutdown stops taking jobs, and waits for those that are running.
+func (q *Queue) Shutdown() { q.server.Shutdown() }
+
+// queueLogger keeps Asynq's many reports of one outage at debug level. The sweep
+// reports the outage once.
+type queueLogger struct{ log *slog.Logger }
+
+func (l queueLogger) Debug(args ...any) { l.log.Debug(fmt.Sprint(args...), "from", "asynq") }
+func (l queueLogger) Info(args ...any)  { l.Debug(args...) }
+func (l queueLogger) Warn(args ...any)  { l.Debug(args...) }
+func (l queueLogger) Error(args ...any) { l.Debug(args...) }
+func (l queueLogger) Fatal(args ...any) { l.log.Error(fmt.Sprint(args...), "from", "asynq") }

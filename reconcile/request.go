@@ -1,0 +1,167 @@
+package reconcile
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/gateway/gateway/internal/api"
+	"github.com/gateway/gateway/internal/config"
+	"github.com/gateway/gateway/internal/task"
+	"github.com/gateway/gateway/internal/yamlfile"
+)
+
+// These are bytes. All of this text ends up in Redis keys.
+const maxKey, maxUpstreamID, maxLabelName, maxLabelValue = 255, 1024, 64, 256
+
+// clockSlack is how far a caller's clock may be ahead of ours.
+const clockSlack = 5 * time.Minute
+
+// newTask returns a task that has yet to be given its first state.
+func (a *account) newTask(spec task.Spec) *task.Task {
+	now := task.Now()
+	t := &task.Task{
+		ID: task.NewID(a.name, now), CreatedAt: now,
+		Operation: spec.Operation, Memo: spec.Memo, Resource: spec.Resource, StartsAt: spec.StartsAt,
+	}
+	if configured := a.settings.Tune(task.Traits{}).GiveUpAfter; configured == 0 {
+		t.GiveUpAfter = spec.GiveUpAfter
+	}
+	return t
+}
+
+// taskFor checks a request, and returns the task that it asks for.
+func (a *account) taskFor(r api.TaskRequest, limits config.Limits) (*task.Task, error) {
+	if int64(len(r.Input)) > limits.InputSize {
+		return nil, api.TooLarge.Errorf("input has %d bytes, and limits.input_size is %d", len(r.Input), limits.InputSize)
+	}
+	t, err := a.readRequest(r, limits)
+	if err != nil {
+		return nil, api.InvalidRequest.Errorf("%v", err)
+	}
+	return t, nil
+}
+
+func (a *account) readRequest(r api.TaskRequest, limits config.Limits) (*task.Task, error) {
+	id := string(r.UpstreamID)
+	tracked := r.Track || id != ""
+	if err := cmp.Or(checkShape(r, tracked), checkInput(r.Input, limits.Nesting), checkLabels(r.Labels, limits.Labels),
+		checkText("key", r.Key, maxKey), checkText("upstream_id", id, maxUpstreamID)); err != nil {
+		return nil, err
+	}
+	spec, err := a.vendor.Check(task.Request{Operation: r.Operation, Input: r.Input, Params: r.Params, UpstreamID: id, Track: tracked})
+	if err != nil {
+		return nil, err
+	}
+	t := a.newTask(spec)
+	t.Key, t.Labels, t.Params, t.Always = r.Key, r.Labels, r.Params, r.Always
+	t.Tracked, t.UpstreamID, t.Fingerprint = tracked, id, fingerprint(r, spec.Operation)
+	t.Watch.Webhook = tracked && a.hearsShared && (r.Webhook == nil || *r.Webhook)
+	if r.GiveUpAfter != "" {
+		if t.GiveUpAfter, err = yamlfile.ParseDuration(r.GiveUpAfter); err != nil {
+			return nil, fmt.Errorf("give_up_after: %w", err)
+		} else if t.GiveUpAfter <= 0 {
+			return nil, errors.New("give_up_after must be more than zero")
+		}
+	}
+	if r.SubmittedAt != "" {
+		if t.SentAt, err = api.ParseTime(string(r.SubmittedAt), t.CreatedAt); err != nil {
+			return nil, fmt.Errorf("submitted_at: %w", err)
+		} else if t.SentAt > t.CreatedAt.Add(clockSlack) {
+			return nil, fmt.Errorf("submitted_at is in the future: it is %s now", t.CreatedAt)
+		}
+		t.SentAt = min(max(t.SentAt, 1), t.CreatedAt)
+	}
+	return t, nil
+}
+
+func checkShape(r api.TaskRequest, tracked bool) error {
+	switch {
+	case r.Input == nil && r.UpstreamID == "":
+		return errors.New("give input, to submit a task, or upstream_id, to track one")
+	case r.Input != nil && r.UpstreamID != "" && !r.Track:
+		return errors.New(`input submits a task and upstream_id tracks one: give one of them, or add "track": true`)
+	case !tracked && (r.SubmittedAt != "" || r.Webhook != nil):
+		return errors.New("submitted_at and webhook apply only to a tracked task")
+	case tracked && r.After != "":
+		return errors.New("after does not apply to a tracked task, which has been sent already")
+	case r.Always && r.After == "":
+		return errors.New("always needs after")
+	}
+	return nil
+}
+
+// checkInput takes valid JSON.
+func checkInput(input []byte, nesting int) error {
+	if input != nil && input[0] != '{' {
+		return errors.New("input must be a JSON object")
+	}
+	depth, quoted := 0, false
+	for i := 0; i < len(input); i++ {
+		switch c := input[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case quoted:
+		case c == '{' || c == '[':
+			if depth++; depth > nesting {
+				return fmt.Errorf("input is nested deeper than limits.nesting, which is %d", nesting)
+			}
+		case c == '}' || c == ']':
+			depth--
+		}
+	}
+	return nil
+}
+
+func checkLabels(labels map[string]string, most int) error {
+	if len(labels) > most {
+		return fmt.Errorf("labels has %d members, and limits.labels is %d", len(labels), most)
+	}
+	for name, value := range labels {
+		if name == "" || strings.Contains(name, ":") {
+			return fmt.Errorf("label name %.64q must not be empty or hold a colon, which ends the name in a filter", name)
+		}
+		if len(name) > maxLabelName || len(value) > maxLabelValue {
+			return fmt.Errorf("label %.64q is too long: a name has up to %d bytes, and a value %d", name, maxLabelName, maxLabelValue)
+		}
+	}
+	return nil
+}
+
+func checkText(field, text string, size int) error {
+	switch {
+	case len(text) > size:
+		return fmt.Errorf("%s has %d bytes, and may have %d", field, len(text), size)
+	case !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl):
+		return fmt.Errorf("%s must be UTF-8 without control characters", field)
+	}
+	return nil
+}
+
+// fingerprint covers what would be bought, however its JSON is spaced or ordered.
+// It is never zero.
+func fingerprint(r api.TaskRequest, operation string) uint64 {
+	if r.Key == "" {
+		return 1
+	}
+	var input any
+	decoder := json.NewDecoder(bytes.NewReader(r.Input))
+	decoder.UseNumber()
+	_ = decoder.Decode(&input) // valid JSON, or nothing
+	if len(r.Params) == 0 {
+		r.Params = nil
+	}
+	hash := sha256.New()
+	_ = json.NewEncoder(hash).Encode([]any{operation, input, r.Params, r.UpstreamID, r.Track || r.UpstreamID != ""})
+	return binary.BigEndian.Uint64(hash.Sum(nil)) | 2
+}

@@ -1,0 +1,99 @@
+package reconcile
+
+import (
+	"context"
+	"time"
+
+	"github.com/gateway/gateway/internal/api"
+	"github.com/gateway/gateway/internal/task"
+)
+
+// Hold stops the upstream's submits. Polls go on.
+func (e *Engine) Hold(ctx context.Context, upstream string) error {
+	a, err := e.account(upstream)
+	if err != nil {
+		return err
+	}
+	return e.amend(ctx, a, func(shared *task.Account) {
+		if shared.Held == nil {
+			shared.Held = &task.Pause{Cause: task.ByOperator, Since: task.Now()}
+		}
+	})
+}
+
+// Resume undoes Hold, and has every other pause probed now: an operator who has
+// bought credit need not wait.
+func (e *Engine) Resume(ctx context.Context, upstream string) error {
+	a, err := e.account(upstream)
+	if err != nil {
+		return err
+	}
+	return e.amend(ctx, a, func(shared *task.Account) {
+		shared.Held = nil
+		for _, pause := range pausesOf(*shared) {
+			pause.ProbeAt = min(pause.ProbeAt, task.Now())
+		}
+	})
+}
+
+// Status returns how the upstream stands over all instances.
+func (e *Engine) Status(ctx context.Context, upstream string) (api.Upstream, error) {
+	a, err := e.account(upstream)
+	if err != nil {
+		return api.Upstream{}, err
+	}
+	standing, err := e.store.Standing(ctx, a.name)
+	if err != nil {
+		return api.Upstream{}, err
+	}
+	var subscribers []string
+	for _, s := range a.base.subscribers {
+		subscribers = append(subscribers, s.Name)
+	}
+	backlog, err := e.store.Backlog(ctx, a.name, subscribers, 1)
+	if err != nil {
+		return api.Upstream{}, err
+	}
+	status := api.Upstream{
+		Name: a.name, Profile: a.settings.Profile, Pauses: showPauses(standing, task.Now()),
+		OverduePolls: backlog.OverduePolls, Webhooks: a.showWebhooks(standing.Webhooks),
+		Deliveries: api.Deliveries{Pending: backlog.Undelivered, Dead: backlog.Dead},
+	}
+	if len(status.Pauses) > 0 {
+		status.Paused = &status.Pauses[0]
+	}
+	if len(backlog.Closing) > 0 {
+		status.WindowClosesAt = backlog.Closing[0].WindowClosesAt
+	}
+	status.Counts, err = e.store.Count(ctx, task.Filter{Upstreams: []string{a.name}})
+	return status, err
+}
+
+// showPauses lists what holds calls back, the gravest first.
+func showPauses(s task.Standing, now task.Time) []api.Pause {
+	pauses := []api.Pause{}
+	show := func(p *task.Pause, calls task.Lane) {
+		if p != nil {
+			pauses = append(pauses, api.Pause{Reason: p.Cause, Since: p.Since, Calls: calls, Detail: api.Text(p.Detail), ProbeAt: p.ProbeAt})
+		}
+	}
+	show(s.Held, task.SubmitLane)
+	show(s.Polls.Pause, task.PollLane)
+	show(s.Submits.Pause, task.SubmitLane)
+	// A ceiling holds nothing back without a line, or once probes get through.
+	if s.Ceiling != nil && s.InLine > 0 && now < s.Ceiling.Pause.ProbeAt.Add(10*time.Second) {
+		show(&s.Ceiling.Pause, task.SubmitLane)
+	}
+	return pauses
+}
+
+func (a *account) showWebhooks(h task.Health) api.Webhooks {
+	shown := api.Webhooks{State: api.Healthy, LastAt: h.LastAt, Missed: h.Missed, Rejected: h.Rejected, URL: api.Text(a.hookURL), GatewayID: a.gatewayID()}
+	switch {
+	case !a.base.sendsWebhooks:
+		shown.State = api.Off
+	case h.Degraded:
+		shown.State = api.Degraded
+	}
+	return shown
+}
