@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/gateway/gateway/internal/config"
+	"github.com/gateway/gateway/redisstore"
+)
+
+type exportCmd struct {
+	File         string `arg:"" optional:"" default:"-" help:"Where to write. Default: standard output."`
+	config.Flags `embed:""`
+}
+
+func (c *exportCmd) Help() string {
+	return `The file holds results and the key of the callback URLs, so only its owner can read it. Stop a gateway on the embedded store first; one on Redis may go on running.
+
+Example:
+
+    gateway export backup.jsonl`
+}
+
+func (c *exportCmd) Run(ctx context.Context) error {
+	cfg, err := config.LoadStorage(c.Flags)
+	if err != nil {
+		return err
+	}
+	// Opening would create a store, and an empty backup would pass for a good one.
+	if _, err := os.Stat(cfg.DataDir); cfg.Redis == "" && err != nil {
+		return fmt.Errorf("nothing to export: redis is not set, and data_dir: %w", err)
+	}
+	return withStore(ctx, cfg, "exported", func(store *redisstore.Store) (redisstore.Totals, error) {
+		if c.File == "-" {
+			return store.Export(ctx, os.Stdout)
+		}
+		// The last backup stays until this one is whole. CreateTemp gives mode 0600.
+		file, err := os.CreateTemp(filepath.Dir(c.File), filepath.Base(c.File)+".*")
+		if err != nil {
+			return redisstore.Totals{}, err
+		}
+		defer os.Remove(file.Name())
+		totals, err := store.Export(ctx, file)
+		if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+			return totals, err
+		}
+		return totals, os.Rename(file.Name(), c.File)
+	})
+}
+
+type importCmd struct {
+	File         string `arg:"" type:"existingfile" help:"What gateway export wrote."`
+	config.Flags `embed:""`
+}
+
+func (c *importCmd) Help() string {
+	return `The file is checked whole before anything is written, and an interrupted import can be run again. No gateway should be using the store.
+
+Example, to move from the embedded store to Redis:
+
+    gateway export backup.jsonl
+    gateway import backup.jsonl --redis redis://127.0.0.1:6379/0`
+}
+
+func (c *importCmd) Run(ctx context.Context) error {
+	cfg, err := config.LoadStorage(c.Flags)
+	if err != nil {
+		return err
+	}
+	file, err := os.Open(c.File)
+	if err != nil {
+		return fmt.Errorf("import reads its file twice, so give it a path: %w", err)
+	}
+	defer file.Close()
+	return withStore(ctx, cfg, "imported", func(store *redisstore.Store) (redisstore.Totals, error) { return store.Import(ctx, file) })
+}
+
+func withStore(ctx context.Context, cfg *config.Config, verb string, move func(*redisstore.Store) (redisstore.Totals, error)) error {
+	store, err := openStore(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	var totals redisstore.Totals
+	if err = store.Prepare(ctx, nil); err == nil {
+		totals, err = move(store)
+	}
+	if err = errors.Join(err, store.Close()); err != nil {
+		return err
+	}
+	fmt.Fprintf(os.Stderr, "%s %d tasks and %d events\n", verb, totals.Tasks, totals.Events)
+	return nil
+}

@@ -1,0 +1,176 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/gateway/gateway/handlers"
+	"github.com/gateway/gateway/internal/config"
+	"github.com/gateway/gateway/internal/upstream"
+	"github.com/gateway/gateway/internal/upstream/catalog"
+	"github.com/gateway/gateway/otel"
+	"github.com/gateway/gateway/reconcile"
+	"github.com/gateway/gateway/redisstore"
+)
+
+const (
+	// requestGrace is how long requests under way get to finish at shutdown.
+	requestGrace = 5 * time.Second
+	// idleConnections to each upstream's host covers the workers of a few accounts.
+	idleConnections = 512
+)
+
+type serveCmd struct {
+	config.Flags `embed:""`
+}
+
+func (c *serveCmd) Help() string {
+	return `Examples:
+
+    QUERYING_API_KEY=... gateway serve
+    gateway serve --config gateway.yaml --redis redis://127.0.0.1:6379/0`
+}
+
+func (c *serveCmd) Run(ctx context.Context) error {
+	cfg, err := config.Load(c.Flags)
+	if err != nil {
+		return err
+	}
+	hooks, err := listen(ctx, "hooks_listen", cfg.HooksListen)
+	if err != nil {
+		return err
+	}
+	defer hooks.Close()
+	api, err := listen(ctx, "api_listen", cfg.APIListen)
+	if err != nil {
+		return err
+	}
+	defer api.Close()
+	return serve(ctx, cfg, hooks, api, func() {})
+}
+
+func listen(ctx context.Context, setting, address string) (net.Listener, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", setting, err)
+	}
+	return listener, nil
+}
+
+// serve runs a gateway until ctx ends, and calls ready once it takes requests.
+// The deferred calls, read upwards, are the order of its shutdown.
+func serve(ctx context.Context, cfg *config.Config, hooks, api net.Listener, ready func()) (err error) {
+	log := otel.NewLogger(os.Stderr, cfg.LogFormat, cfg.LogLevel)
+	slog.SetDefault(log)
+	transport := upstream.NewTransport(idleConnections)
+	upstreams, err := catalog.Open(cfg, transport)
+	if err != nil {
+		return err
+	}
+	store, err := openStore(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, store.Close()) }()
+	telemetry, err := otel.Setup(ctx, buildVersion(), log)
+	if err != nil {
+		return err
+	}
+	defer telemetry.Shutdown()
+
+	engine, err := reconcile.New(reconcile.Options{
+		Config: cfg, Upstreams: upstreams, Store: store, Queue: reconcile.NewQueue(store.Client(), log),
+		Transport: transport, Tracers: telemetry.Tracers, Meters: telemetry.Meters, Logger: log,
+	})
+	if err != nil {
+		return err
+	}
+	server := handlers.New(handlers.Options{
+		Config: cfg, Engine: engine, Store: store, Metrics: telemetry.Metrics, Tracers: telemetry.Tracers, Logger: log,
+	})
+
+	failed := make(chan error, 2)
+	// Webhooks stop last: the calls that the engine is finishing may cause some.
+	defer serveHTTP(hooks, server.Hooks, cfg, failed)()
+	defer engine.Stop()
+	defer serveHTTP(api, server.API, cfg, failed)()
+	defer server.Drain()
+
+	if err := start(ctx, cfg, store, engine, log); err != nil || ctx.Err() != nil {
+		return err
+	}
+	log.Info("gateway is ready", "version", buildVersion(), "api", "http://"+api.Addr().String(), "hooks", "http://"+hooks.Addr().String())
+	ready()
+	select {
+	case <-ctx.Done():
+		log.Info("shutting down")
+		return nil
+	case err := <-failed:
+		return err
+	}
+}
+
+func openStore(ctx context.Context, cfg *config.Config) (*redisstore.Store, error) {
+	if cfg.Redis != "" {
+		return redisstore.Connect(cfg.Redis, cfg.RedisReplicas)
+	}
+	return redisstore.Open(ctx, cfg.DataDir)
+}
+
+// start waits for Redis for as long as it takes. The listeners answer 503
+// meanwhile, which has senders try again.
+func start(ctx context.Context, cfg *config.Config, store *redisstore.Store, engine *reconcile.Engine, log *slog.Logger) error {
+	for attempt := 0; ; attempt++ {
+		err := store.Prepare(ctx, cfg.UpstreamNames())
+		if err != nil && !errors.Is(err, redisstore.ErrUnreachable) {
+			return err
+		}
+		if err == nil {
+			if err = engine.Start(ctx); err == nil {
+				break
+			}
+		}
+		if attempt%30 == 0 {
+			log.Error("waiting for the store", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(time.Second):
+		}
+	}
+
+	findings, err := store.Inspect(ctx)
+	if err != nil {
+		log.Warn("cannot check how Redis evicts and persists", "error", err)
+	}
+	for _, f := range findings {
+		log.Warn(f.Risk, "fix", f.Fix)
+	}
+	if cfg.PublicURL == "" {
+		log.Info("public_url is not set, so tasks are only polled")
+	}
+	return nil
+}
+
+// serveHTTP returns the function that stops it.
+func serveHTTP(listener net.Listener, handler http.Handler, cfg *config.Config, failed chan<- error) (stop func()) {
+	server := &http.Server{
+		Handler: handler, ReadHeaderTimeout: cfg.Limits.HeaderTimeout, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
+	}
+	go func() { failed <- server.Serve(listener) }()
+	return func() {
+		ctx, cancel := context.WithTimeout(context.Background(), requestGrace)
+		defer cancel()
+		if server.Shutdown(ctx) != nil {
+			_ = server.Close() // what it cuts off was not acknowledged
+		}
+	}
+}

@@ -1,0 +1,127 @@
+package handlers
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/labstack/echo/v4"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/gateway/gateway/internal/api"
+	"github.com/gateway/gateway/internal/textfile"
+)
+
+// smallBody is outside the shared budget, so that large bodies cannot keep
+// ordinary ones out.
+const smallBody = 128 << 10
+
+// body is a request's body in memory. Release it when done.
+type body struct {
+	// raw is as sent, and plain the same after any Content-Encoding.
+	raw, plain []byte
+
+	limit   int64
+	setting string
+	budget  *semaphore.Weighted
+	held    int64
+}
+
+// readBody reads up to the limit, which has the name of a setting. The body is
+// never nil.
+func (s *Server) readBody(c echo.Context, limit int64, setting string) (b *body, err error) {
+	r := c.Request()
+	b = &body{limit: limit, setting: setting, budget: s.bodies}
+	if r.ContentLength > limit {
+		return b, b.tooLarge()
+	}
+	control := http.NewResponseController(c.Response())
+	_ = control.SetReadDeadline(time.Now().Add(s.config.Limits.BodyTimeout)) // a server without deadlines has no sockets
+	if b.raw, err = b.readAll(r.Body, r.ContentLength); err != nil {
+		return b, err
+	}
+	_ = control.SetReadDeadline(time.Time{}) // or it would cut a long wait short
+
+	switch encoding := strings.ToLower(strings.TrimSpace(r.Header.Get(echo.HeaderContentEncoding))); encoding {
+	case "", "identity":
+		b.plain = b.raw
+	case "gzip", "x-gzip":
+		var inflated io.Reader
+		if inflated, err = gzip.NewReader(bytes.NewReader(b.raw)); err != nil {
+			return b, api.InvalidRequest.Errorf("the body is not the gzip that Content-Encoding says")
+		}
+		b.plain, err = b.readAll(inflated, -1)
+	default:
+		err = api.InvalidRequest.Errorf("Content-Encoding %.32q is not supported: send gzip, or none", encoding)
+	}
+	return b, err
+}
+
+// readAll takes memory as the bytes arrive, not as Content-Length promises them.
+func (b *body) readAll(r io.Reader, promised int64) ([]byte, error) {
+	most := b.limit + 1 // the byte that shows the end, or the excess
+	size := int64(4 << 10)
+	if promised >= 0 {
+		most, size = promised+1, smallBody
+	}
+	data := make([]byte, 0, min(size, most))
+	for {
+		n, err := r.Read(data[len(data):cap(data)])
+		switch data = data[:len(data)+n]; {
+		case int64(len(data)) >= most:
+			return nil, b.tooLarge()
+		case errors.Is(err, io.EOF):
+			return data, nil
+		case errors.Is(err, os.ErrDeadlineExceeded):
+			return nil, api.TooSlow.Errorf("the body took longer than limits.body_timeout")
+		case err != nil:
+			return nil, api.InvalidRequest.Errorf("cannot read the body: %v", err)
+		case len(data) < cap(data):
+			continue
+		}
+		size = min(2*int64(cap(data)), most)
+		if more := min(size, b.limit) - max(int64(cap(data)), smallBody); more > 0 {
+			if !b.budget.TryAcquire(more) {
+				return nil, api.Unavailable.Errorf("other large bodies fill limits.body_memory, so try again")
+			}
+			b.held += more
+		}
+		data = append(make([]byte, 0, size), data...)
+	}
+}
+
+func (b *body) tooLarge() error {
+	return api.TooLarge.Errorf("the body is larger than %s, which is %d bytes", b.setting, b.limit)
+}
+
+func (b *body) release() {
+	if b.held > 0 {
+		b.budget.Release(b.held)
+	}
+}
+
+// withJSON calls use with the request's JSON, whatever its Content-Type says, so
+// that a plain curl -d works.
+func withJSON[T any](s *Server, c echo.Context, use func(T) error) error {
+	b, err := s.readBody(c, s.config.Limits.RequestSize, "limits.request_size")
+	defer b.release()
+	if err != nil {
+		return err
+	}
+	// A file that Windows saved begins with a byte-order mark, or is UTF-16.
+	if len(b.plain) > 1 && (b.plain[0] >= 0xEF || b.plain[0] == 0 || b.plain[1] == 0) {
+		if b.plain, err = textfile.Decode(b.plain); err != nil {
+			return api.MalformedJSON.Errorf("%v", err)
+		}
+	}
+	request, err := api.Decode[T](b.plain)
+	if err != nil {
+		return err
+	}
+	return use(request)
+}

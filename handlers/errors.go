@@ -1,0 +1,54 @@
+package handlers
+
+import (
+	"errors"
+	"net/http"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/gateway/gateway/internal/api"
+	"github.com/gateway/gateway/internal/task"
+)
+
+// problemOf chooses the status and the code of every error. One that nothing
+// explains comes from the store, and is worth trying again.
+func problemOf(err error) *api.Problem {
+	if problem, ok := errors.AsType[*api.Problem](err); ok {
+		return problem
+	}
+	if trimmed, ok := errors.AsType[*task.TrimmedError](err); ok {
+		problem := api.CursorTrimmed.Errorf("%v: resume_cursor leads to the oldest that are", trimmed)
+		problem.ResumeCursor = trimmed.Resume
+		return problem
+	}
+	switch {
+	case errors.Is(err, task.ErrNotFound):
+		return api.NotFound.Errorf("no such task: it may be older than keep")
+	case errors.Is(err, task.ErrBadCursor):
+		return api.BadCursor.Errorf("cursor must be a next_cursor of this route, unchanged")
+	case errors.Is(err, task.ErrFull):
+		return api.StorageFull.Errorf("%v", err)
+	case errors.Is(err, echo.ErrNotFound):
+		return api.NotFound.Errorf("no such route")
+	case errors.Is(err, echo.ErrMethodNotAllowed):
+		return api.MethodNotAllowed.Errorf("the route does not take this method: see the Allow header")
+	default:
+		return api.Unavailable.Errorf("the store cannot be used now, so try again; the gateway's log has the cause")
+	}
+}
+
+func (s *Server) writeError(err error, c echo.Context) {
+	problem := problemOf(err)
+	if problem.Status >= http.StatusInternalServerError && c.Request().Context().Err() == nil {
+		// The route, since the path may hold a token.
+		s.log.Warn("request failed", "route", c.Request().Method+" "+c.Path(), "error", err)
+	}
+	if c.Response().Committed {
+		panic(http.ErrAbortHandler) // half a reply must not pass for a whole one
+	}
+	if problem.Status == http.StatusServiceUnavailable {
+		c.Response().Header().Set(echo.HeaderRetryAfter, "1")
+	}
+	c.Response().Header().Set(echo.HeaderContentType, "application/problem+json")
+	_ = writeJSON(c, problem.Status, problem) // the client has gone
+}

@@ -1,0 +1,63 @@
+package handlers
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/gateway/gateway/internal/api"
+	"github.com/gateway/gateway/internal/task"
+)
+
+// storeTimeout gets a sender its 503 before the sender's own patience ends.
+const storeTimeout = 8 * time.Second
+
+// receive answers 200 only after the webhook is stored.
+func (s *Server) receive(c echo.Context) error {
+	upstream, token := c.Param("upstream"), strings.TrimSuffix(c.Param("token"), "/")
+	id, err := s.engine.CheckToken(upstream, token)
+	var decision task.Decision
+	if err == nil {
+		decision, err = s.take(c, upstream, id, token != "")
+	}
+	if err != nil {
+		problem := problemOf(err)
+		s.engine.Refused(c.Request().Context(), upstream, task.Refusal{
+			At: task.Now(), Status: problem.Status, Reason: problem.Detail, Remote: remoteHost(c.Request()), Task: id,
+		})
+		return err
+	}
+	return c.JSONBlob(http.StatusOK, []byte(`{"result":"`+decision+`"}`+"\n"))
+}
+
+func (s *Server) take(c echo.Context, upstream string, id task.ID, hasToken bool) (task.Decision, error) {
+	r, receivedAt := c.Request(), task.Now()
+	b, err := s.readBody(c, s.config.Limits.WebhookSize, "limits.webhook_size")
+	defer b.release()
+	if err != nil {
+		return "", err
+	}
+	path := "/hooks/" + upstream
+	if hasToken {
+		path += "/REDACTED"
+	}
+	// A sender that hangs up has still delivered a paid result.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), storeTimeout)
+	defer cancel()
+	hook := task.Webhook{Header: r.Header, Raw: b.raw, Body: b.plain, ReceivedAt: receivedAt, HasToken: hasToken}
+	return s.engine.Receive(ctx, upstream, id, hook, describeRequest(c, path))
+}
+
+// identify lets `gateway doctor` see which gateway a public URL leads to.
+func (s *Server) identify(c echo.Context) error {
+	id, ok := s.engine.GatewayID(c.Param("upstream"))
+	if !ok {
+		return api.NotFound.Errorf("no such upstream")
+	}
+	c.Response().Header().Set(api.GatewayIDHeader, id)
+	c.Response().Header().Set(echo.HeaderAllow, http.MethodPost)
+	return api.MethodNotAllowed.Errorf("webhooks are sent by POST")
+}

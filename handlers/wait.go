@@ -1,0 +1,47 @@
+package handlers
+
+import (
+	"context"
+	"time"
+
+	"github.com/gateway/gateway/internal/task"
+)
+
+// await calls check until it reports done, again whenever the task may have
+// changed at any instance, or any task if id is empty. It gives up without an
+// error when the wait is over or the gateway shuts down.
+func (s *Server) await(ctx context.Context, id task.ID, wait time.Duration, check func() (done bool, err error)) error {
+	if wait <= 0 {
+		_, err := check()
+		return err
+	}
+	changed, stop := s.store.Watch(id)
+	defer stop()
+	timeout := time.NewTimer(wait)
+	defer timeout.Stop()
+	for over := false; ; {
+		if done, err := check(); done || over || err != nil {
+			return err
+		}
+		select {
+		case <-changed:
+		case <-timeout.C:
+			over = true
+		case <-s.draining.Done():
+			over = true
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// awaitTask returns the task once it is ready, or as it is after the wait.
+func (s *Server) awaitTask(ctx context.Context, id task.ID, wait time.Duration, ready func(*task.Task) bool) (t *task.Task, err error) {
+	err = s.await(ctx, id, wait, func() (bool, error) {
+		t, err = s.store.Load(ctx, id)
+		return err == nil && ready(t), err
+	})
+	return t, err
+}
+
+func hasEnded(t *task.Task) bool { return t.State.Ended() }

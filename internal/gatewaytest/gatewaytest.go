@@ -1,0 +1,265 @@
+// Package gatewaytest runs the gateway and the sandbox in one process, without
+// sockets, so that a test can pass days in testing/synctest.
+//
+// The engine, the handlers, the upstreams and the embedded store are the real
+// ones. Asynq is not here, as its polling would make virtual days slow: the
+// tests in e2e run it.
+package gatewaytest
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/stretchr/testify/require"
+	promexporter "go.opentelemetry.io/otel/exporters/prometheus"
+	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/sdk/trace/tracetest"
+
+	"github.com/gateway/gateway/handlers"
+	"github.com/gateway/gateway/internal/config"
+	"github.com/gateway/gateway/internal/sandbox"
+	"github.com/gateway/gateway/internal/task"
+	"github.com/gateway/gateway/internal/upstream/catalog"
+	"github.com/gateway/gateway/reconcile"
+	"github.com/gateway/gateway/redisstore"
+)
+
+// The hosts of the network in memory.
+const (
+	PublicURL  = "http://gateway.test"
+	SandboxURL = "http://sandbox.test"
+	// AppURL leads to Options.App, as does any host that is not named here.
+	AppURL = "http://app.test"
+)
+
+// Querying configures one upstream, named answers. More of its settings may
+// follow, indented by four spaces.
+const Querying = `
+upstreams:
+  answers:
+    profile: querying
+    base_url: ` + SandboxURL + `/querying
+    api_key: ` + sandbox.DefaultAPIKey + "\n"
+
+// Options describe a test's world.
+type Options struct {
+	// Config is gateway.yaml less public_url, which is set unless PollOnly is.
+	// The default is Querying.
+	Config   string
+	PollOnly bool
+	Sandbox  sandbox.Options
+	// Intercept, if set, stands in front of the sandbox.
+	Intercept func(sandbox http.Handler) http.Handler
+	// App is the subscriber, or a vendor of the test's own.
+	App http.Handler
+	// DataDir, if set, holds the store to open.
+	DataDir string
+}
+
+// Gateway is a running gateway and its surroundings.
+type Gateway struct {
+	Sandbox *sandbox.Sandbox
+	Spans   *tracetest.InMemoryExporter
+	// StoreDown fails every commit while it is set.
+	StoreDown atomic.Bool
+	// Token, if set, is sent with every request to the API.
+	Token string
+
+	t       testing.TB
+	options Options
+	network http.RoundTripper
+	logs    lockedBuilder
+
+	mu        sync.Mutex
+	store     *redisstore.Store
+	instances []*instance
+	turn      int
+}
+
+type instance struct {
+	engine *reconcile.Engine
+	server *handlers.Server
+}
+
+// Run runs the test in virtual time.
+func Run(t *testing.T, o Options, test func(t *testing.T, g *Gateway)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) { test(t, New(t, o)) })
+}
+
+// New starts a gateway that stops with the test. It works in real time too.
+func New(t testing.TB, o Options) *Gateway {
+	t.Helper()
+	if o.Config == "" {
+		o.Config = Querying
+	}
+	if o.DataDir == "" {
+		o.DataDir = t.TempDir()
+	}
+	g := &Gateway{t: t, options: o, Spans: tracetest.NewInMemoryExporter()}
+	var vendors http.Handler
+	g.network = sandbox.Transport(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch origin := "http://" + r.Host; {
+		case origin == PublicURL:
+			g.Hooks().ServeHTTP(w, r)
+		case origin == SandboxURL:
+			vendors.ServeHTTP(w, r)
+		case o.App != nil:
+			o.App.ServeHTTP(w, r)
+		default:
+			panic(http.ErrAbortHandler)
+		}
+	}))
+	o.Sandbox.Client = &http.Client{Transport: g.network, Timeout: 30 * time.Second}
+	g.Sandbox = sandbox.New(o.Sandbox)
+	if vendors = g.Sandbox; o.Intercept != nil {
+		vendors = o.Intercept(g.Sandbox)
+	}
+	t.Cleanup(func() {
+		g.Stop()
+		g.Sandbox.Close()
+	})
+	g.Start()
+	return g
+}
+
+// Start adds an instance. Requests and webhooks go to each instance in turn.
+func (g *Gateway) Start() {
+	g.t.Helper()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	text, ctx := g.options.Config, context.Background()
+	if !g.options.PollOnly {
+		text += "\npublic_url: " + PublicURL + "\n"
+	}
+	cfg, err := config.Parse("gateway.yaml", []byte(text))
+	require.NoError(g.t, err)
+	upstreams, err := catalog.Open(cfg, g.network)
+	require.NoError(g.t, err)
+	if g.store == nil {
+		g.store, err = redisstore.Open(ctx, g.options.DataDir)
+		require.NoError(g.t, err)
+	}
+	require.NoError(g.t, g.store.Prepare(ctx, cfg.UpstreamNames()))
+
+	registry := prometheus.NewRegistry()
+	reader, err := promexporter.New(promexporter.WithRegisterer(registry), promexporter.WithoutScopeInfo())
+	require.NoError(g.t, err)
+	tracers := sdktrace.NewTracerProvider(sdktrace.WithSyncer(g.Spans))
+	log := slog.New(slog.NewTextHandler(&g.logs, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	engine, err := reconcile.New(reconcile.Options{
+		Config: cfg, Upstreams: upstreams, Store: flakyStore{g.store, &g.StoreDown}, Queue: &queue{}, Transport: g.network,
+		Tracers: tracers, Meters: sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader)), Logger: log, Tick: time.Hour,
+	})
+	require.NoError(g.t, err)
+	require.NoError(g.t, engine.Start(ctx))
+	g.instances = append(g.instances, &instance{engine, handlers.New(handlers.Options{
+		Config: cfg, Engine: engine, Store: g.store, Tracers: tracers, Logger: log,
+		Metrics: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
+	})})
+}
+
+// Stop stops all instances and closes the store. Start opens it again.
+func (g *Gateway) Stop() {
+	g.mu.Lock()
+	instances, store := g.instances, g.store
+	g.instances, g.store = nil, nil
+	g.mu.Unlock()
+	for _, i := range instances {
+		i.server.Drain()
+		i.engine.Stop()
+	}
+	if store != nil {
+		require.NoError(g.t, store.Close())
+	}
+}
+
+// Reconfigure restarts the gateway with another Options.Config.
+func (g *Gateway) Reconfigure(config string) {
+	g.Stop()
+	g.options.Config = config
+	g.Start()
+}
+
+// API returns the internal API.
+func (g *Gateway) API() http.Handler {
+	return g.balance(func(s *handlers.Server) http.Handler { return s.API })
+}
+
+// Hooks returns the webhook listener.
+func (g *Gateway) Hooks() http.Handler {
+	return g.balance(func(s *handlers.Server) http.Handler { return s.Hooks })
+}
+
+func (g *Gateway) balance(listener func(*handlers.Server) http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		g.mu.Lock()
+		instances := g.instances
+		g.turn++
+		turn := g.turn
+		g.mu.Unlock()
+		if len(instances) == 0 {
+			panic(http.ErrAbortHandler)
+		}
+		listener(instances[turn%len(instances)].server).ServeHTTP(w, r)
+	})
+}
+
+// Logs returns all that was logged, at every level.
+func (g *Gateway) Logs() string {
+	g.logs.mu.Lock()
+	defer g.logs.mu.Unlock()
+	return g.logs.text.String()
+}
+
+type lockedBuilder struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (b *lockedBuilder) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(p)
+}
+
+type flakyStore struct {
+	*redisstore.Store
+	down *atomic.Bool
+}
+
+func (s flakyStore) Commit(ctx context.Context, c task.Change) error {
+	if s.down.Load() {
+		return errors.New("the store is down")
+	}
+	return s.Store.Commit(ctx, c)
+}
+
+// queue runs each job on a goroutine of its own.
+type queue struct {
+	work func(context.Context, task.Job)
+	jobs sync.WaitGroup
+}
+
+func (q *queue) Start(_ []string, _ int, work func(context.Context, task.Job)) error {
+	q.work = work
+	return nil
+}
+
+func (q *queue) Put(ctx context.Context, job task.Job) error {
+	q.jobs.Go(func() { q.work(ctx, job) })
+	return nil
+}
+
+func (q *queue) Shutdown() { q.jobs.Wait() }

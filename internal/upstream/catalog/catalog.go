@@ -1,0 +1,35 @@
+// Package catalog opens the upstreams that a configuration names.
+package catalog
+
+import (
+	"errors"
+	"net/http"
+
+	"github.com/gateway/gateway/internal/config"
+	"github.com/gateway/gateway/internal/task"
+	"github.com/gateway/gateway/internal/upstream"
+	"github.com/gateway/gateway/internal/upstream/morelogin"
+	"github.com/gateway/gateway/internal/upstream/profile"
+)
+
+// Open returns the upstreams by name, or what is wrong with each. It makes no call.
+func Open(c *config.Config, transport http.RoundTripper) (map[string]task.Upstream, error) {
+	upstreams := map[string]task.Upstream{}
+	var errs []error
+	for _, u := range c.Upstreams {
+		open := profile.Open
+		if u.Profile == morelogin.OpenAPI || u.Profile == morelogin.LocalAPI {
+			open = morelogin.Open
+		}
+		opened, err := open(u.Profile, upstream.Account{
+			BaseURL: u.BaseURL, Params: u.Params, APIKey: u.APIKey, ClientID: u.ClientID, ClientSecret: u.ClientSecret,
+			WebhookToken: u.WebhookToken, WebhookSecrets: u.WebhookSecrets,
+			Client: upstream.Client{Transport: transport, MaxReply: c.Limits.ReplySize},
+		})
+		if err != nil {
+			errs = append(errs, u.Wrap(err))
+		}
+		upstreams[u.Name] = opened
+	}
+	return upstreams, errors.Join(errs...)
+}
