@@ -16,18 +16,7 @@ import (
 // earlier request made. A task of a batch gets a trace of its own, linked to the
 // caller's, which any other continues.
 func (e *Engine) Submit(ctx context.Context, r api.TaskRequest, ofBatch bool) (t *task.Task, created bool, err error) {
-	if r.Upstream == "" && len(e.accounts) == 1 {
-		r.Upstream = e.config.Upstreams[0].Name
-	}
-	if bytes.Equal(r.Input, []byte("null")) {
-		r.Input = nil
-	}
-	r.UpstreamID = api.Literal(strings.TrimSpace(string(r.UpstreamID)))
-	a, err := e.account(r.Upstream)
-	if err != nil {
-		return nil, false, err
-	}
-	wanted, err := a.taskFor(r, e.config.Limits)
+	a, wanted, err := e.admit(&r)
 	if err != nil {
 		return nil, false, err
 	}
@@ -40,33 +29,70 @@ func (e *Engine) Submit(ctx context.Context, r api.TaskRequest, ofBatch bool) (t
 	}
 }
 
-func (e *Engine) submit(ctx context.Context, a *account, wanted *task.Task, r api.TaskRequest, ofBatch bool) (*task.Task, bool, error) {
-	if wanted.Key != "" {
-		known, err := e.find(ctx, a, task.Filter{Key: wanted.Key})
-		switch {
-		case err != nil:
+// admit tidies and checks a request, and returns the task that it asks for.
+func (e *Engine) admit(r *api.TaskRequest) (*account, *task.Task, error) {
+	if r.Upstream == "" && len(e.accounts) == 1 {
+		r.Upstream = e.config.Upstreams[0].Name
+	}
+	if bytes.Equal(r.Input, []byte("null")) {
+		r.Input = nil
+	}
+	r.UpstreamID = api.Literal(strings.TrimSpace(string(r.UpstreamID)))
+	a, err := e.account(r.Upstream)
+	if err != nil {
+		return nil, nil, err
+	}
+	wanted, err := a.taskFor(*r, e.config.Limits)
+	return a, wanted, err
+}
+
+// byKey returns the task that the same request made under the wanted key, or nil.
+func (e *Engine) byKey(ctx context.Context, a *account, wanted *task.Task) (*task.Task, error) {
+	if wanted.Key == "" {
+		return nil, nil
+	}
+	known, err := e.find(ctx, a, task.Filter{Key: wanted.Key})
+	if known != nil && known.Fingerprint != wanted.Fingerprint {
+		return nil, api.KeyConflict.Errorf("key %q belongs to task %s, which was another request", wanted.Key, known.ID)
+	}
+	return known, err
+}
+
+// byUpstreamID returns the task of the wanted operation and upstream id, or nil,
+// and whether a task of any operation has that id.
+func (e *Engine) byUpstreamID(ctx context.Context, a *account, wanted *task.Task) (_ *task.Task, taken bool, _ error) {
+	if wanted.UpstreamID == "" {
+		return nil, false, nil
+	}
+	for known, err := range e.store.Walk(ctx, task.Filter{Upstreams: []string{a.name}, UpstreamID: wanted.UpstreamID}) {
+		if err != nil {
 			return nil, false, err
-		case known != nil && known.Fingerprint != wanted.Fingerprint:
-			return nil, false, api.KeyConflict.Errorf("key %q belongs to task %s, which was another request", wanted.Key, known.ID)
-		case known != nil && e.config.RedisReplicas > 0:
-			// The first request may have failed because no replica confirmed it.
-			d, err := e.update(ctx, a, known, touch{}, "")
-			return d.task, false, err
-		case known != nil:
-			return known, false, nil
+		}
+		if taken = true; known.Operation == wanted.Operation {
+			return known, true, nil
 		}
 	}
-	var in creation
-	if wanted.UpstreamID != "" {
-		for known, err := range e.store.Walk(ctx, task.Filter{Upstreams: []string{a.name}, UpstreamID: wanted.UpstreamID}) {
-			if err != nil {
-				return nil, false, err
-			}
-			if in.sharesID = true; known.Operation == wanted.Operation {
-				d, err := e.update(ctx, a, known, claim{wanted}, "")
-				return d.task, false, err
-			}
-		}
+	return nil, taken, nil
+}
+
+func (e *Engine) submit(ctx context.Context, a *account, wanted *task.Task, r api.TaskRequest, ofBatch bool) (*task.Task, bool, error) {
+	switch known, err := e.byKey(ctx, a, wanted); {
+	case err != nil:
+		return nil, false, err
+	case known != nil && e.config.RedisReplicas > 0:
+		// The first request may have failed because no replica confirmed it.
+		d, err := e.update(ctx, a, known, touch{}, "")
+		return d.task, false, err
+	case known != nil:
+		return known, false, nil
+	}
+	known, sharesID, err := e.byUpstreamID(ctx, a, wanted)
+	if err != nil {
+		return nil, false, err
+	}
+	if known != nil {
+		d, err := e.update(ctx, a, known, claim{wanted}, "")
+		return d.task, false, err
 	}
 	if r.After != "" {
 		predecessor, err := e.predecessor(ctx, a, r.After)
@@ -75,7 +101,7 @@ func (e *Engine) submit(ctx context.Context, a *account, wanted *task.Task, r ap
 		}
 		wanted.After = predecessor.ID
 	}
-	t, err := e.create(ctx, a, wanted, in, r.Input, ofBatch)
+	t, err := e.create(ctx, a, wanted, creation{sharesID: sharesID}, r.Input, ofBatch)
 	return t, true, err
 }
 
@@ -122,6 +148,14 @@ func (e *Engine) Upload(ctx context.Context, id task.ID, file task.File) (*task.
 	a, t, err := e.load(ctx, id)
 	if err != nil {
 		return nil, err
+	}
+	// Its turn may have come a moment ago, ahead of the timer that would say so.
+	if t.Reason == task.NeedsPredecessor || t.Reason == task.ResourceBusy {
+		checked, err := e.ring(ctx, a, t, "")
+		if err != nil {
+			return nil, err
+		}
+		t = checked.task
 	}
 	switch t.Reason {
 	case task.NeedsFile:
