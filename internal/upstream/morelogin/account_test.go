@@ -43,12 +43,12 @@ func TestAWriteGoesAgainAfterA401(t *testing.T) {
 }
 
 func TestWrongCredentialsPauseTheUpstreamAndFailNoTask(t *testing.T) {
-	for name, config := range map[string]string{"open": openAPI, "local": localAPI} {
+	for name, config := range bothAPIs {
 		t.Run(name, func(t *testing.T) {
 			wrong := strings.NewReplacer(sim.ClientSecret, "not-the-secret", sim.LocalAPIKey, "not-the-key").Replace(config)
 			onAPI(t, wrong, func(r *rig) {
 				submitted := r.submit("phone.power_on", onPhone)
-				time.Sleep(time.Hour)
+				time.Sleep(15 * time.Minute) // past give_up_after
 				r.requireState(task.Waiting, r.gateway.Get(submitted.ID))
 				require.NotNil(r, r.gateway.Upstream().Paused)
 				r.gateway.Reconfigure(config)

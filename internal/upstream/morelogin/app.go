@@ -30,9 +30,17 @@ func checkInstall(in input, d *draft) {
 	}
 }
 
+type appVersion struct{ name, code string }
+
 // lookUpApp finds the package and version behind an appVersionId, which the
-// list of installed apps does not show.
+// list of installed apps does not show. A fleet's installs page through the
+// catalogue once.
 func lookUpApp(ctx context.Context, s *session, j *job) *fault {
+	if cached, ok := s.apps.Load(j.memo.AppVersionID); ok {
+		known := cached.(appVersion)
+		j.memo.Package, j.memo.VersionCode = known.name, known.code
+		return nil
+	}
 	f := s.eachPage(ctx, pathAppCatalogue, nil, func(p page) bool {
 		for _, app := range p.rows {
 			for _, version := range app.Get("appVersionList").Array() {
@@ -40,6 +48,7 @@ func lookUpApp(ctx context.Context, s *session, j *job) *fault {
 				code := version.Get("versionCode").String()
 				if version.Get("id").String() == j.memo.AppVersionID && name != "" && code != "" {
 					j.memo.Package, j.memo.VersionCode = name, code
+					s.apps.Store(j.memo.AppVersionID, appVersion{name, code})
 					return false
 				}
 			}

@@ -15,16 +15,16 @@ import (
 const (
 	codeRateLimited     = "429"
 	codeUnauthenticated = "35002"
-	codeLowBalance      = "33318"
 	codePhoneOff        = "33301"
 	codeAlreadyStarting = "33323"
 	codeAlreadyOn       = "33324"
 )
 
-// phoneBusyCodes refuse a call for a while, because of that one phone.
+// phoneBusyCodes refuse a call to a phone for a while, and leave other calls possible.
 var phoneBusyCodes = []string{
 	"33014", // more than one install a second
 	"33309", // a member is using it
+	"33318", // low balance: pausing all submits for it would hold back the power-offs
 	"33327", // the same, on power-off
 	"33331", // resetting
 	"33367", // its model is in maintenance
@@ -64,7 +64,7 @@ func sortReply(got *upstream.Reply, r reply) *fault {
 		f.Verdict = task.NoAnswer
 	case got.Status == http.StatusUnauthorized, r.code == codeUnauthenticated:
 		f.Cause, f.unauthenticated = task.BadKey, true
-	case got.Status == http.StatusPaymentRequired, r.code == codeLowBalance:
+	case got.Status == http.StatusPaymentRequired:
 		f.Cause = task.Credit
 	case coded:
 		f.Verdict, f.Outcome = task.Rejected, r.outcome()

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gateway/gateway/internal/task"
@@ -33,6 +34,8 @@ type Upstream struct {
 	baseURL string
 	local   bool
 	tokens  *tokenCache
+	// apps holds the appVersion of each appVersionId that has been looked up.
+	apps sync.Map
 }
 
 // Open returns the account on the API that profile names. It makes no call.

@@ -150,7 +150,7 @@ func TestWorkThatNeverEndsExpires(t *testing.T) {
 			return // Its write is its end.
 		}
 		r.team.Script(w.route, sim.Fault{Hang: true})
-		r.requireState(task.Expired, r.run(w.operation, w.input))
+		r.requireState(task.Expired, r.finish(r.submit(w.operation, w.input, `"give_up_after": "4m"`), w.input))
 		assert.Equal(r, 1, r.calls(w.route))
 	})
 }

@@ -79,6 +79,34 @@ func TestAnOlderVersionDoesNotPassForTheInstall(t *testing.T) {
 	})
 }
 
+func TestAnAppVersionIsLookedUpOnce(t *testing.T) {
+	onBothAPIs(t, func(r *rig) {
+		r.succeed("phone.power_on")
+		r.succeed("app.install")
+		r.succeed("app.install")
+		assert.Equal(r, 1, r.calls("/cloudphone/app/page"))
+
+		got := r.run("app.install", `{"id": `+phone+`, "appVersionId": 7}`)
+		r.requireState(task.Failed, got)
+		assert.Equal(r, "unknown_app_version", got.Error.Code)
+	})
+}
+
+func TestALowBalanceDoesNotKeepPhonesOn(t *testing.T) {
+	onBothAPIs(t, func(r *rig) {
+		r.succeed("phone.power_on")
+		r.team.Script("/cloudphone/powerOn", slices.Repeat([]sim.Fault{{Code: 33318}}, 100)...)
+		refused := r.submit("phone.power_on", nthPhone(2))
+		time.Sleep(time.Minute)
+		r.succeed("phone.power_off")
+		r.requireState(task.Waiting, r.gateway.Get(refused.ID))
+
+		got := r.await(refused)
+		r.requireState(task.Failed, got)
+		assert.Equal(r, "33318", got.Error.Code)
+	})
+}
+
 func TestAPhoneSwitchedOffMidwayIsNotHeld(t *testing.T) {
 	onBothAPIs(t, func(r *rig) {
 		r.succeed("phone.power_on")
@@ -125,12 +153,9 @@ func TestThreeHundredPhones(t *testing.T) {
 			requests = append(requests, request("phone.power_on", nthPhone(n)))
 		}
 		began := time.Now()
-		var tasks []api.Task
-		for _, submitted := range r.gateway.SubmitAll(requests...) {
-			tasks = append(tasks, r.await(submitted))
-			r.requireState(task.Succeeded, tasks[len(tasks)-1])
-		}
-		last := slices.MaxFunc(tasks, func(a, b api.Task) int { return int(a.SettledAt - b.SettledAt) })
+		r.gateway.SubmitAll(requests...)
+		require.Equal(r, phones, r.gateway.AwaitAll()[task.Succeeded])
+		last := slices.MaxFunc(r.gateway.Tasks(""), func(a, b api.Task) int { return int(a.SettledAt - b.SettledAt) })
 
 		ledger, alone := r.team.Ledger(), 0
 		for _, run := range ledger.Runs {

@@ -42,6 +42,8 @@ upstreams:
     webhook_token: ` + hookToken
 )
 
+var bothAPIs = map[string]string{"open": openAPI, "local": localAPI}
+
 // rig is a test with the whole gateway in front of the sandbox, in virtual time.
 type rig struct {
 	*testing.T
@@ -65,8 +67,12 @@ func onAPI(t *testing.T, config string, test func(*rig)) {
 }
 
 func onBothAPIs(t *testing.T, test func(*rig)) {
-	t.Run("open", func(t *testing.T) { onAPI(t, openAPI, test) })
-	t.Run("local", func(t *testing.T) { onAPI(t, localAPI, test) })
+	for name, config := range bothAPIs {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			onAPI(t, config, test)
+		})
+	}
 }
 
 func request(operation, input string, members ...string) string {
@@ -80,7 +86,7 @@ func (r *rig) submit(operation, input string, members ...string) api.Task {
 }
 
 func (r *rig) put(t api.Task, body io.Reader, size int64) (status int, reply string) {
-	req := httptest.NewRequest(http.MethodPut, "http://localhost/v1/tasks/"+string(t.ID)+"/file?wait=30s", body)
+	req := httptest.NewRequest(http.MethodPut, "http://localhost/v1/tasks/"+string(t.ID)+"/file", body)
 	req.ContentLength = size
 	w := httptest.NewRecorder()
 	r.gateway.API().ServeHTTP(w, req)

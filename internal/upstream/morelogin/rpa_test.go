@@ -69,7 +69,13 @@ func TestCancelReachesTheSchedule(t *testing.T) {
 func TestADailyScheduleEndsAfterItsLastRun(t *testing.T) {
 	onBothAPIs(t, func(r *rig) {
 		input := strings.NewReplacer("ONCE", "DAILY", "2000-01-01 02:00:00", "2000-01-02 02:00:00").Replace(workflowOf("rpa.schedule").input)
-		got := r.run("rpa.schedule", input)
+		submitted := r.submit("rpa.schedule", input)
+		time.Sleep(75 * time.Minute)
+		r.requireState(task.Running, r.gateway.Get(submitted.ID))
+		r.gateway.Stop() // which spares the test a day of polls
+		time.Sleep(23*time.Hour + 40*time.Minute)
+		r.gateway.Start()
+		got := r.await(submitted)
 		r.requireState(task.Succeeded, got)
 		assert.EqualValues(r, 4, gjson.GetBytes(got.Result, "succeeded").Int())
 	})
