@@ -1,0 +1,141 @@
+// Package client calls the gateway's internal API. What the gateway refuses
+// comes back as an *api.Problem, and any other failure wraps ErrUnreachable.
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/gateway/gateway/internal/api"
+)
+
+// ErrUnreachable means that no gateway answered. A write may have been done all the same.
+var ErrUnreachable = errors.New("no gateway answers")
+
+const (
+	// patience is how long a call may take, beyond what it asks to wait.
+	patience = 2 * time.Minute
+	// maxProblem bounds what is read of a refusal, which may be a stranger's.
+	maxProblem = 64 << 10
+)
+
+// Client is safe for concurrent use.
+type Client struct {
+	base, token string
+	http        *http.Client
+}
+
+// New returns a client of the API at a URL, or at HOST:PORT over plain HTTP.
+// The token may be empty, and the transport nil.
+func New(address, token string, transport http.RoundTripper) (*Client, error) {
+	if address = strings.TrimSpace(address); !strings.Contains(address, "://") {
+		address = "http://" + address
+	}
+	u, err := url.Parse(address)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+		return nil, errors.New("the API's address must be a URL such as http://127.0.0.1:8081, without a user or a query")
+	}
+	return &Client{
+		base: strings.TrimSuffix(strings.TrimRight(u.String(), "/"), "/v1"), token: strings.TrimSpace(token),
+		// A redirect would turn a POST into a GET, whose answer could pass for success.
+		http: &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
+	}, nil
+}
+
+// request is a call under /v1.
+type request struct {
+	method, path string
+	query        url.Values
+	// wait is sent if it is more than zero.
+	wait time.Duration
+	body []byte
+}
+
+func (c *Client) url(r request) string {
+	query := r.query.Encode()
+	if r.wait > 0 {
+		query = strings.TrimPrefix(fmt.Sprintf("%s&wait=%dms", query, r.wait.Milliseconds()), "&")
+	}
+	return strings.TrimSuffix(c.base+"/v1"+r.path+"?"+query, "?")
+}
+
+// fetch returns the body of a successful reply.
+func (c *Client) fetch(ctx context.Context, r request) ([]byte, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, r.wait+patience, fmt.Errorf("%w at %s in %s", ErrUnreachable, c.base, patience))
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, r.method, c.url(r), bytes.NewReader(r.body))
+	if err != nil {
+		return nil, err
+	}
+	if r.body != nil {
+		req.Header.Set("Content-Type", "application/json")
+	}
+	return c.send(req)
+}
+
+func (c *Client) send(req *http.Request) ([]byte, error) {
+	if c.token != "" {
+		req.Header.Set("Authorization", "Bearer "+c.token)
+	}
+	resp, err := c.http.Do(req)
+	if err != nil {
+		return nil, c.unreachable(req.Context(), err)
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode >= http.StatusMultipleChoices {
+		var problem api.Problem
+		if json.NewDecoder(io.LimitReader(resp.Body, maxProblem)).Decode(&problem) != nil || problem.Code == "" || problem.Detail == "" {
+			return nil, fmt.Errorf("%w at %s: something else there said %s", ErrUnreachable, c.base, resp.Status)
+		}
+		return nil, &problem
+	}
+	body, err := io.ReadAll(resp.Body)
+	if err != nil {
+		return nil, c.unreachable(req.Context(), err)
+	}
+	return body, nil
+}
+
+func (c *Client) unreachable(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		err = failed.Err
+	}
+	return fmt.Errorf("%w at %s: %w", ErrUnreachable, c.base, err)
+}
+
+func call[T any](ctx context.Context, c *Client, r request) (reply T, err error) {
+	body, err := c.fetch(ctx, r)
+	if err != nil {
+		return reply, err
+	}
+	return decode[T](c, body)
+}
+
+func decode[T any](c *Client, body []byte) (reply T, err error) {
+	if err := json.Unmarshal(body, &reply); err != nil {
+		return reply, fmt.Errorf("%w at %s: the reply is not the API's JSON: %w", ErrUnreachable, c.base, err)
+	}
+	return reply, nil
+}
+
+func post[T, Body any](ctx context.Context, c *Client, r request, body Body) (reply T, err error) {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false) // an input goes upstream as it was written
+	if err := encoder.Encode(body); err != nil {
+		return reply, fmt.Errorf("encode the request: %w", err)
+	}
+	r.method, r.body = http.MethodPost, text.Bytes()
+	return call[T](ctx, c, r)
+}

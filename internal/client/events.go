@@ -1,0 +1,38 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/gateway/gateway/internal/api"
+)
+
+// EventFilter selects events.
+type EventFilter struct{ Upstreams, Types, Labels []string }
+
+// Events returns the page after the cursor, or the first, after waiting up to
+// that long for there to be one. An empty page is the end of the feed for now.
+func (c *Client) Events(ctx context.Context, f EventFilter, cursor string, wait time.Duration) (api.EventList, error) {
+	query := url.Values{"upstream": f.Upstreams, "type": f.Types, "label": f.Labels, "cursor": {cursor}}
+	return call[api.EventList](ctx, c, request{method: http.MethodGet, path: "/events", query: query, wait: wait})
+}
+
+// DeliveryFilter selects dead deliveries. An EventID goes only with Subscriber.
+type DeliveryFilter struct {
+	EventID, Subscriber string
+	Upstreams, Labels   []string
+}
+
+// Replay has dead deliveries tried again.
+func (c *Client) Replay(ctx context.Context, f DeliveryFilter) (api.Bulk, error) {
+	r := request{method: http.MethodPost, path: "/deliveries/replay", query: url.Values{"upstream": f.Upstreams, "label": f.Labels}}
+	if f.EventID != "" {
+		r.path = "/deliveries/" + url.PathEscape(f.EventID) + "/replay"
+	}
+	if f.Subscriber != "" {
+		r.query.Set("subscriber", f.Subscriber)
+	}
+	return call[api.Bulk](ctx, c, r)
+}

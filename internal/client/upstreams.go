@@ -1,0 +1,34 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+
+	"github.com/gateway/gateway/internal/api"
+	"github.com/gateway/gateway/internal/task"
+)
+
+func upstreamPath(name, rest string) string { return "/upstreams/" + url.PathEscape(name) + rest }
+
+// Upstreams returns how each upstream stands, by name.
+func (c *Client) Upstreams(ctx context.Context) ([]api.Upstream, error) {
+	reply, err := call[api.UpstreamList](ctx, c, request{method: http.MethodGet, path: "/upstreams"})
+	return reply.Upstreams, err
+}
+
+// Refusals returns an upstream's latest refused webhooks, newest first.
+func (c *Client) Refusals(ctx context.Context, upstream string) ([]task.Refusal, error) {
+	reply, err := call[api.RefusalList](ctx, c, request{method: http.MethodGet, path: upstreamPath(upstream, "/refusals")})
+	return reply.Refusals, err
+}
+
+// Pause stops an upstream's submits.
+func (c *Client) Pause(ctx context.Context, upstream string) (api.Upstream, error) {
+	return call[api.Upstream](ctx, c, request{method: http.MethodPost, path: upstreamPath(upstream, "/pause")})
+}
+
+// Resume undoes Pause, and has every other pause probed now.
+func (c *Client) Resume(ctx context.Context, upstream string) (api.Upstream, error) {
+	return call[api.Upstream](ctx, c, request{method: http.MethodPost, path: upstreamPath(upstream, "/resume")})
+}
