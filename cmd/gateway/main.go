@@ -18,6 +18,7 @@ import (
 var version string
 
 type commands struct {
+	Demo    demoCmd    `cmd:"" group:"Run" help:"See lost webhooks rescued, against simulated upstreams."`
 	Serve   serveCmd   `cmd:"" group:"Run" help:"Run the gateway."`
 	Sandbox sandboxCmd `cmd:"" group:"Run" help:"Run simulated upstreams, with faults to switch on."`
 
