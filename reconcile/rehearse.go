@@ -1,0 +1,71 @@
+package reconcile
+
+import (
+	"context"
+
+	"github.com/gateway/gateway/internal/api"
+	"github.com/gateway/gateway/internal/task"
+)
+
+// Rehearsal checks the requests of a batch as Submit would, and stores nothing.
+// It remembers those that passed, since later ones may name or contradict them.
+type Rehearsal struct {
+	engine *Engine
+	// fingerprints are by key, and keys by operation and upstream id.
+	fingerprints map[scoped]uint64
+	keys         map[scoped]string
+}
+
+// scoped is a name that is unique within an upstream, or within one of its operations.
+type scoped struct{ upstream, operation, name string }
+
+// Rehearse begins a rehearsal.
+func (e *Engine) Rehearse() *Rehearsal {
+	return &Rehearsal{engine: e, fingerprints: map[scoped]uint64{}, keys: map[scoped]string{}}
+}
+
+// Submit returns the stored task that the request names, or nil if it is new.
+func (h *Rehearsal) Submit(ctx context.Context, r api.TaskRequest) (*task.Task, error) {
+	a, wanted, err := h.engine.admit(&r)
+	if err != nil {
+		return nil, err
+	}
+	if known, err := h.engine.byKey(ctx, a, wanted); known != nil || err != nil {
+		return known, err
+	}
+	key := scoped{upstream: a.name, name: wanted.Key}
+	if earlier, ok := h.fingerprints[key]; ok && earlier != wanted.Fingerprint {
+		return nil, api.KeyConflict.Errorf("key %q belongs to an earlier task of the batch, which is another request", wanted.Key)
+	}
+	if _, earlier := h.fingerprints[scoped{upstream: a.name, name: r.After}]; r.After != "" && !earlier {
+		if _, err := h.engine.predecessor(ctx, a, r.After); err != nil {
+			return nil, err
+		}
+	}
+	known, err := h.track(ctx, a, wanted)
+	if err == nil && wanted.Key != "" {
+		h.fingerprints[key] = wanted.Fingerprint
+	}
+	return known, err
+}
+
+// track returns the stored task with the wanted upstream id, if there is one.
+func (h *Rehearsal) track(ctx context.Context, a *account, wanted *task.Task) (*task.Task, error) {
+	if wanted.UpstreamID == "" {
+		return nil, nil
+	}
+	known, _, err := h.engine.byUpstreamID(ctx, a, wanted)
+	if err != nil || wanted.Key == "" {
+		return known, err
+	}
+	id := scoped{a.name, wanted.Operation, wanted.UpstreamID}
+	holder := h.keys[id]
+	if known != nil && known.Key != "" {
+		holder = known.Key
+	}
+	if holder != "" && holder != wanted.Key {
+		return nil, api.KeyConflict.Errorf("upstream_id %q is a task whose key is %q", wanted.UpstreamID, holder)
+	}
+	h.keys[id] = wanted.Key
+	return known, nil
+}
