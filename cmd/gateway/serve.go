@@ -102,10 +102,11 @@ func serve(ctx context.Context, cfg *config.Config, hooks, api net.Listener, rea
 	defer serveHTTP(api, server.API, cfg, failed)()
 	defer server.Drain()
 
+	log.Info("listening", "api", "http://"+api.Addr().String(), "hooks", "http://"+hooks.Addr().String())
 	if err := start(ctx, cfg, store, engine, log); err != nil || ctx.Err() != nil {
 		return err
 	}
-	log.Info("gateway is ready", "version", buildVersion(), "api", "http://"+api.Addr().String(), "hooks", "http://"+hooks.Addr().String())
+	log.Info("gateway is ready", "version", buildVersion())
 	ready()
 	select {
 	case <-ctx.Done():
