@@ -28,6 +28,9 @@ func (s *Server) onOne(act func(context.Context, task.ID) (*task.Task, error)) e
 // onAll serves an action on the tasks that the filters select.
 func (s *Server) onAll(act func(context.Context, task.Filter) (api.Bulk, error)) echo.HandlerFunc {
 	return func(c echo.Context) error {
+		if err := s.refuseFiltersInBody(c); err != nil {
+			return err
+		}
 		if len(c.QueryParams()) == 0 {
 			return api.InvalidRequest.Errorf("give at least one filter in the query, such as ?upstream=NAME or ?label=NAME:VALUE")
 		}

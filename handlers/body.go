@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"net/http"
 	"os"
 	"strings"
 	"time"
@@ -40,12 +39,10 @@ func (s *Server) readBody(c echo.Context, limit int64, setting string) (b *body,
 	if r.ContentLength > limit {
 		return b, b.tooLarge()
 	}
-	control := http.NewResponseController(c.Response())
-	_ = control.SetReadDeadline(time.Now().Add(s.config.Limits.BodyTimeout)) // a server without deadlines has no sockets
 	if b.raw, err = b.readAll(r.Body, r.ContentLength); err != nil {
 		return b, err
 	}
-	_ = control.SetReadDeadline(time.Time{}) // or it would cut a long wait short
+	setReadDeadline(c.Response(), time.Time{}) // or it would cut a long wait short
 
 	switch encoding := strings.ToLower(strings.TrimSpace(r.Header.Get(echo.HeaderContentEncoding))); encoding {
 	case "", "identity":
@@ -124,4 +121,15 @@ func withJSON[T any](s *Server, c echo.Context, use func(T) error) error {
 		return err
 	}
 	return use(request)
+}
+
+// refuseFiltersInBody guards a bulk action, which a filter that is passed over
+// would widen. Some clients send {} with every POST.
+func (s *Server) refuseFiltersInBody(c echo.Context) error {
+	b, err := s.readBody(c, s.config.Limits.RequestSize, "limits.request_size")
+	defer b.release()
+	if text := bytes.TrimSpace(b.plain); err == nil && len(text) > 0 && string(text) != "{}" {
+		err = api.InvalidRequest.Errorf("the route takes no body: put filters in the query, such as ?upstream=NAME")
+	}
+	return err
 }

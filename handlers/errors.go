@@ -2,7 +2,9 @@ package handlers
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
+	"runtime/debug"
 
 	"github.com/labstack/echo/v4"
 
@@ -37,12 +39,33 @@ func problemOf(err error) *api.Problem {
 	}
 }
 
-func (s *Server) writeError(err error, c echo.Context) {
+// survivePanics answers 500 where net/http would drop the connection.
+func (s *Server) survivePanics(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) (err error) {
+		defer func() {
+			if cause := recover(); cause != nil {
+				s.log.Error("a handler panicked", "route", routeOf(c), "panic", fmt.Sprint(cause), "stack", string(debug.Stack()))
+				err = api.Internal.Errorf("the gateway has a bug; its log has the details")
+			}
+		}()
+		return next(c)
+	}
+}
+
+// routeOf stands in for the path, which may hold a token.
+func routeOf(c echo.Context) string { return c.Request().Method + " " + c.Path() }
+
+// report returns the error's problem, and logs the cause of one that is not the client's.
+func (s *Server) report(c echo.Context, err error) *api.Problem {
 	problem := problemOf(err)
 	if problem.Status >= http.StatusInternalServerError && c.Request().Context().Err() == nil {
-		// The route, since the path may hold a token.
-		s.log.Warn("request failed", "route", c.Request().Method+" "+c.Path(), "error", err)
+		s.log.Warn("request failed", "route", routeOf(c), "error", err)
 	}
+	return problem
+}
+
+func (s *Server) writeError(err error, c echo.Context) {
+	problem := s.report(c, err)
 	if c.Response().Committed {
 		panic(http.ErrAbortHandler) // half a reply must not pass for a whole one
 	}

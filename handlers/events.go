@@ -79,6 +79,9 @@ func (s *Server) listDeliveries(c echo.Context) error {
 // or else on all that the filters select.
 func (s *Server) onDeliveries(act func(ctx context.Context, f task.Filter, subscriber, eventID string) (api.Bulk, error)) echo.HandlerFunc {
 	return func(c echo.Context) error {
+		if err := s.refuseFiltersInBody(c); err != nil {
+			return err
+		}
 		f, err := s.parseFilter(c.QueryParams())
 		if err != nil {
 			return err

@@ -15,9 +15,18 @@ import (
 // storeTimeout gets a sender its 503 before the sender's own patience ends.
 const storeTimeout = 8 * time.Second
 
+// trimSlash forgives the slash that ends a URL pasted into a vendor's dashboard.
+func trimSlash(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		u := c.Request().URL
+		u.Path, u.RawPath = strings.TrimSuffix(u.Path, "/"), strings.TrimSuffix(u.RawPath, "/")
+		return next(c)
+	}
+}
+
 // receive answers 200 only after the webhook is stored.
 func (s *Server) receive(c echo.Context) error {
-	upstream, token := c.Param("upstream"), strings.TrimSuffix(c.Param("token"), "/")
+	upstream, token := c.Param("upstream"), c.Param("token")
 	id, err := s.engine.CheckToken(upstream, token)
 	var decision task.Decision
 	if err == nil {

@@ -145,9 +145,12 @@ func parseWait(c echo.Context) (time.Duration, error) {
 	if !c.QueryParams().Has("wait") {
 		return 0, nil
 	}
-	text := strings.TrimSpace(c.QueryParam("wait"))
-	if text == "" || text == "true" {
+	text := strings.ToLower(strings.TrimSpace(c.QueryParam("wait")))
+	switch text {
+	case "", "true":
 		return defaultWait, nil
+	case "false":
+		return 0, nil
 	}
 	if _, err := strconv.ParseFloat(text, 64); err == nil {
 		text += "s"

@@ -4,6 +4,7 @@ package handlers
 
 import (
 	"context"
+	_ "embed"
 	"encoding/json"
 	"log/slog"
 	"net/http"
@@ -17,6 +18,9 @@ import (
 	"github.com/gateway/gateway/internal/task"
 	"github.com/gateway/gateway/reconcile"
 )
+
+//go:embed openapi.yaml
+var openAPI []byte
 
 // reader is the store, less its writes: those all go through the engine.
 type reader interface {
@@ -76,11 +80,13 @@ func (s *Server) Drain() { s.drain() }
 func (s *Server) newEcho() *echo.Echo {
 	e := echo.New()
 	e.HTTPErrorHandler = s.writeError
+	e.Use(s.survivePanics, s.timeBody)
 	return e
 }
 
 func (s *Server) hookRoutes() http.Handler {
 	e := s.newEcho()
+	e.Pre(trimSlash)
 	e.POST("/hooks/:upstream", s.receive, s.whenStarted)
 	e.POST("/hooks/:upstream/:token", s.receive, s.whenStarted)
 	e.GET("/hooks/:upstream", s.identify, s.whenStarted)
@@ -91,6 +97,7 @@ func (s *Server) apiRoutes(metrics http.Handler) http.Handler {
 	e := s.newEcho()
 	e.GET("/healthz", func(c echo.Context) error { return c.String(http.StatusOK, "ok\n") })
 	e.GET("/readyz", s.ready, s.whenStarted)
+	e.GET("/openapi.yaml", func(c echo.Context) error { return c.Blob(http.StatusOK, "application/yaml", openAPI) })
 	e.GET("/metrics", echo.WrapHandler(metrics), s.guard)
 
 	v1 := func(method, path string, handler echo.HandlerFunc, parameters ...string) {
@@ -101,14 +108,14 @@ func (s *Server) apiRoutes(metrics http.Handler) http.Handler {
 	}
 	const get, post = http.MethodGet, http.MethodPost
 	v1(post, "/tasks", s.submit, "wait")
-	v1(post, "/tasks/batch", s.submitBatch)
+	v1(post, "/tasks/batch", s.submitBatch, "dry_run")
 	v1(get, "/tasks", s.listTasks, filters("limit", "cursor")...)
 	v1(get, "/tasks/counts", s.countTasks, filters()...)
 	v1(post, "/tasks/poll", s.onAll(s.engine.PollAll), filters()...)
 	v1(post, "/tasks/cancel", s.onAll(s.engine.CancelAll), filters()...)
 	v1(get, "/tasks/:id", s.getTask, "wait")
-	v1(get, "/tasks/:id/result", s.getResult)
-	v1(get, "/tasks/:id/reply", s.getReply)
+	v1(get, "/tasks/:id/result", s.getResult, "wait")
+	v1(get, "/tasks/:id/reply", s.getReply, "wait")
 	v1(get, "/tasks/:id/history", s.getHistory)
 	v1(post, "/tasks/:id/poll", s.onOne(s.engine.Poll))
 	v1(post, "/tasks/:id/cancel", s.onOne(s.engine.Cancel))
@@ -126,6 +133,8 @@ func (s *Server) apiRoutes(metrics http.Handler) http.Handler {
 	v1(get, "/upstreams/:name/refusals", s.listRefusals)
 	v1(post, "/upstreams/:name/pause", s.onUpstream(s.engine.Hold))
 	v1(post, "/upstreams/:name/resume", s.onUpstream(s.engine.Resume))
+
+	s.mountConsole(e)
 	return e
 }
 

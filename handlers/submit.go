@@ -1,6 +1,7 @@
 package handlers
 
 import (
+	"context"
 	"net/http"
 	"strings"
 
@@ -57,9 +58,13 @@ func (s *Server) submitBatch(c echo.Context) error {
 	if c.Request().Header.Get(idempotencyKey) != "" {
 		return api.InvalidRequest.Errorf("a batch takes no %s header: give each task a key", idempotencyKey)
 	}
+	submit, err := s.batchSubmitter(c)
+	if err != nil {
+		return err
+	}
 	return withJSON(s, c, func(batch api.Batch) error {
-		if batch.Tasks == nil || len(batch.Tasks) > api.MaxBatch {
-			return api.InvalidRequest.Errorf("tasks must be an array of up to %d, and has %d", api.MaxBatch, len(batch.Tasks))
+		if batch.Tasks == nil {
+			return api.InvalidRequest.Errorf("tasks is required: an array of up to %d", api.MaxBatch)
 		}
 		results := make([]api.BatchResult, len(batch.Tasks))
 		for i, raw := range batch.Tasks {
@@ -71,16 +76,31 @@ func (s *Server) submitBatch(c echo.Context) error {
 			r, err := api.Decode[api.TaskRequest](raw)
 			var t *task.Task
 			if err == nil {
-				t, _, err = s.engine.Submit(c.Request().Context(), r, true)
+				t, err = submit(c.Request().Context(), r)
 			}
 			if err != nil {
-				results[i].Error = problemOf(err)
-			} else {
+				results[i].Error = s.report(c, err)
+			} else if t != nil {
 				results[i].Task = new(api.TaskOf(t))
 			}
 		}
 		return writeJSON(c, http.StatusOK, api.BatchReply{Results: results})
 	})
+}
+
+// batchSubmitter returns what takes each request of a batch. In a dry run it
+// stores nothing, and has no task for a request that is new.
+func (s *Server) batchSubmitter(c echo.Context) (func(context.Context, api.TaskRequest) (*task.Task, error), error) {
+	switch dryRun := strings.Join(words(c.QueryParams()["dry_run"]), ","); {
+	case dryRun == "true":
+		return s.engine.Rehearse().Submit, nil
+	case dryRun != "false" && c.QueryParams().Has("dry_run"):
+		return nil, api.InvalidRequest.Errorf("dry_run must be true or false")
+	}
+	return func(ctx context.Context, r api.TaskRequest) (*task.Task, error) {
+		t, _, err := s.engine.Submit(ctx, r, true)
+		return t, err
+	}, nil
 }
 
 func (s *Server) upload(c echo.Context) error {
@@ -101,8 +121,11 @@ func (s *Server) upload(c echo.Context) error {
 	}); err != nil {
 		return err
 	}
-	t, err := s.engine.Upload(r.Context(), id, task.File{Body: r.Body, Size: r.ContentLength, ContentType: r.Header.Get(echo.HeaderContentType)})
-	if err != nil {
+	file := s.streamBody(c)
+	t, err := s.engine.Upload(r.Context(), id, task.File{Body: file, Size: r.ContentLength, ContentType: r.Header.Get(echo.HeaderContentType)})
+	if file.stalled.Load() {
+		return api.TooSlow.Errorf("the file stalled for longer than limits.body_timeout, and can be sent again")
+	} else if err != nil {
 		return err
 	}
 	return s.writeTask(c, t)

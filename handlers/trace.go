@@ -17,14 +17,16 @@ func (s *Server) traced(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		r := c.Request()
 		ctx := propagation.TraceContext{}.Extract(r.Context(), propagation.HeaderCarrier(r.Header))
-		ctx, span := s.tracer.Start(ctx, r.Method+" "+c.Path(),
+		ctx, span := s.tracer.Start(ctx, routeOf(c),
 			trace.WithSpanKind(trace.SpanKindServer), trace.WithAttributes(describeRequest(c, r.URL.EscapedPath())...))
 		defer span.End()
 		c.SetRequest(r.WithContext(ctx))
 
 		err := next(c)
 		status := c.Response().Status
-		if err != nil {
+		if err != nil && r.Context().Err() != nil {
+			return err // the client left, as one that waits often does, and gets no status
+		} else if err != nil {
 			status = problemOf(err).Status
 		}
 		if status >= http.StatusInternalServerError {

@@ -56,7 +56,9 @@ func (e *Engine) Discard(ctx context.Context, f task.Filter, subscriber, eventID
 
 func (e *Engine) updateDeliveries(ctx context.Context, f task.Filter, eventID string, in input) (api.Bulk, error) {
 	if eventID == "" {
-		return e.updateAll(ctx, f, in)
+		// The filter also selects tasks whose deliveries are all to other subscribers.
+		n, err := e.updateAll(ctx, f, in)
+		return api.Bulk{Matched: n.Changed, Changed: n.Changed}, err
 	}
 	var d decision
 	if id, ok := task.EventTask(eventID); ok {

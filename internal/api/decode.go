@@ -35,10 +35,10 @@ func explain(err error) error {
 		if mismatch.Field == "" {
 			return InvalidRequest.Errorf("want a JSON object, and got: %s", mismatch.Value)
 		}
-		return InvalidRequest.Errorf("%s: want %s, and got: %s", mismatch.Field, jsonKind(mismatch.Type), mismatch.Value)
+		return InvalidRequest.Errorf("%.80s: want %s, and got: %s", mismatch.Field, jsonKind(mismatch.Type), mismatch.Value)
 	}
 	if name, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
-		return UnknownField.Errorf("unknown field %s", name)
+		return UnknownField.Errorf("unknown field %.80s", name)
 	}
 	switch {
 	case errors.Is(err, io.EOF):

@@ -39,6 +39,7 @@ const (
 	CursorTrimmed    Code = "cursor_trimmed"
 	LengthRequired   Code = "length_required"
 	TooLarge         Code = "too_large"
+	Internal         Code = "internal"
 	UpstreamFailed   Code = "upstream_failed"
 	Unavailable      Code = "unavailable"
 	StorageFull      Code = "storage_full"
@@ -61,6 +62,7 @@ var statuses = map[Code]int{
 	CursorTrimmed:    http.StatusGone,
 	LengthRequired:   http.StatusLengthRequired,
 	TooLarge:         http.StatusRequestEntityTooLarge,
+	Internal:         http.StatusInternalServerError,
 	UpstreamFailed:   http.StatusBadGateway,
 	Unavailable:      http.StatusServiceUnavailable,
 	StorageFull:      http.StatusServiceUnavailable,

@@ -4,6 +4,7 @@
 package api
 
 import (
+	"bytes"
 	"encoding/json"
 	"strings"
 	"unicode/utf8"
@@ -87,7 +88,10 @@ func (t *Task) SetResult(o *task.Outcome) {
 	switch t.Result = null; {
 	case o == nil || o.Result == nil:
 	case o.ContentType == "" && json.Valid(o.Result):
-		t.Result = o.Result
+		// One stray byte would have a strict parser refuse a whole page of the feed.
+		if t.Result = o.Result; !utf8.Valid(o.Result) {
+			t.Result = bytes.ToValidUTF8(o.Result, []byte("\uFFFD"))
+		}
 	case strings.HasPrefix(o.ContentType, "text/") && utf8.Valid(o.Result):
 		t.Result, _ = json.Marshal(string(o.Result)) // a string always marshals
 	default:

@@ -61,6 +61,8 @@ type Options struct {
 	Sandbox  sandbox.Options
 	// Intercept, if set, stands in front of the sandbox.
 	Intercept func(sandbox http.Handler) http.Handler
+	// Front, if set, stands in front of each of the gateway's listeners.
+	Front func(listener http.Handler) http.Handler
 	// App is the subscriber, or a vendor of the test's own.
 	App http.Handler
 	// DataDir, if set, holds the store to open.
@@ -148,7 +150,11 @@ func (g *Gateway) Start() {
 	upstreams, err := catalog.Open(cfg, g.network)
 	require.NoError(g.t, err)
 	if g.store == nil {
-		g.store, err = redisstore.Open(ctx, g.options.DataDir)
+		if cfg.Redis != "" { // a socket, and so real time
+			g.store, err = redisstore.Connect(cfg.Redis, cfg.RedisReplicas)
+		} else {
+			g.store, err = redisstore.Open(ctx, g.options.DataDir)
+		}
 		require.NoError(g.t, err)
 	}
 	require.NoError(g.t, g.store.Prepare(ctx, cfg.UpstreamNames()))
@@ -185,6 +191,15 @@ func (g *Gateway) Stop() {
 	}
 }
 
+// Drain begins the shutdown of all instances, which go on serving.
+func (g *Gateway) Drain() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, i := range g.instances {
+		i.server.Drain()
+	}
+}
+
 // Reconfigure restarts the gateway with another Options.Config.
 func (g *Gateway) Reconfigure(config string) {
 	g.Stop()
@@ -212,7 +227,11 @@ func (g *Gateway) balance(listener func(*handlers.Server) http.Handler) http.Han
 		if len(instances) == 0 {
 			panic(http.ErrAbortHandler)
 		}
-		listener(instances[turn%len(instances)].server).ServeHTTP(w, r)
+		handler := listener(instances[turn%len(instances)].server)
+		if g.options.Front != nil {
+			handler = g.options.Front(handler)
+		}
+		handler.ServeHTTP(w, r)
 	})
 }
 

@@ -1,0 +1,776 @@
+openapi: 3.0.3
+info:
+  title: Gateway
+  version: '1'
+  description: >-
+    One answer for each task of an API that accepts work now and finishes it later.
+    Request bodies are JSON whatever their Content-Type says, and unknown members and
+    parameters are refused by name. Replies may gain members, so ignore those you do not know.
+servers:
+  - {url: 'http://127.0.0.1:8081', description: api_listen}
+security:
+  - token: []
+  - {} # where api_tokens is unset
+tags:
+  - {name: tasks}
+  - {name: events, description: The feed and deliveries to subscribers.}
+  - {name: upstreams}
+  - {name: operations}
+  - {name: webhooks, description: 'For upstreams, on a listener of their own.'}
+
+paths:
+  /v1/tasks:
+    post:
+      operationId: createTask
+      tags: [tasks]
+      summary: Submit or track a task
+      parameters:
+        - $ref: '#/components/parameters/wait'
+        - $ref: '#/components/parameters/Idempotency-Key'
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/TaskRequest'}}}
+      responses:
+        '200':
+          description: The key or the upstream id is known, and this is its task.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Task'}}}
+        '202':
+          description: The task is new, and stored.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Task'}}}
+        default: {$ref: '#/components/responses/Problem'}
+    get:
+      operationId: listTasks
+      tags: [tasks]
+      summary: List tasks, newest first, without inputs and results
+      parameters:
+        - $ref: '#/components/parameters/upstream'
+        - $ref: '#/components/parameters/state'
+        - $ref: '#/components/parameters/key'
+        - $ref: '#/components/parameters/upstream_id'
+        - $ref: '#/components/parameters/label'
+        - $ref: '#/components/parameters/settled_by'
+        - $ref: '#/components/parameters/since'
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/cursor'
+      responses:
+        '200':
+          description: A page.
+          content: {application/json: {schema: {$ref: '#/components/schemas/TaskList'}}}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/tasks/batch:
+    post:
+      operationId: createTasks
+      tags: [tasks]
+      summary: Submit or track up to 1,000 tasks
+      parameters:
+        - $ref: '#/components/parameters/dry_run'
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/Batch'}}}
+      responses:
+        '200':
+          description: A task or an error for each request, in order.
+          content: {application/json: {schema: {$ref: '#/components/schemas/BatchReply'}}}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/tasks/counts:
+    get:
+      operationId: countTasks
+      tags: [tasks]
+      summary: Count tasks by state
+      parameters:
+        - $ref: '#/components/parameters/upstream'
+        - $ref: '#/components/parameters/state'
+        - $ref: '#/components/parameters/key'
+        - $ref: '#/components/parameters/upstream_id'
+        - $ref: '#/components/parameters/label'
+        - $ref: '#/components/parameters/settled_by'
+        - $ref: '#/components/parameters/since'
+      responses:
+        '200':
+          description: A number for every state.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Counts'}}}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/tasks/poll:
+    post:
+      operationId: pollTasks
+      tags: [tasks]
+      summary: Poll all tasks that match at least one filter
+      parameters:
+        - $ref: '#/components/parameters/upstream'
+        - $ref: '#/components/parameters/state'
+        - $ref: '#/components/parameters/key'
+        - $ref: '#/components/parameters/upstream_id'
+        - $ref: '#/components/parameters/label'
+        - $ref: '#/components/parameters/settled_by'
+        - $ref: '#/components/parameters/since'
+      responses:
+        '200': {$ref: '#/components/responses/Bulk'}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/tasks/cancel:
+    post:
+      operationId: cancelTasks
+      tags: [tasks]
+      summary: Cancel all tasks that match at least one filter
+      parameters:
+        - $ref: '#/components/parameters/upstream'
+        - $ref: '#/components/parameters/state'
+        - $ref: '#/components/parameters/key'
+        - $ref: '#/components/parameters/upstream_id'
+        - $ref: '#/components/parameters/label'
+        - $ref: '#/components/parameters/settled_by'
+        - $ref: '#/components/parameters/since'
+      responses:
+        '200': {$ref: '#/components/responses/Bulk'}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/tasks/{id}:
+    get:
+      operationId: getTask
+      tags: [tasks]
+      summary: Get a task with its input and result
+      parameters:
+        - $ref: '#/components/parameters/id'
+        - $ref: '#/components/parameters/wait'
+      responses:
+        '200': {$ref: '#/components/responses/Task'}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/tasks/{id}/result:
+    get:
+      operationId: getResult
+      tags: [tasks]
+      summary: Get the result's own bytes
+      parameters:
+        - $ref: '#/components/parameters/id'
+        - $ref: '#/components/parameters/wait'
+      responses:
+        '200': {$ref: '#/components/responses/Bytes'}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/tasks/{id}/reply:
+    get:
+      operationId: getReply
+      tags: [tasks]
+      summary: Get the upstream's whole final message
+      parameters:
+        - $ref: '#/components/parameters/id'
+        - $ref: '#/components/parameters/wait'
+      responses:
+        '200': {$ref: '#/components/responses/Bytes'}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/tasks/{id}/history:
+    get:
+      operationId: getHistory
+      tags: [tasks]
+      summary: Get what was seen and decided, oldest first
+      parameters:
+        - $ref: '#/components/parameters/id'
+      responses:
+        '200':
+          description: The history.
+          content: {application/json: {schema: {$ref: '#/components/schemas/History'}}}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/tasks/{id}/poll:
+    post:
+      operationId: pollTask
+      tags: [tasks]
+      summary: Poll a task now, an expired one too
+      parameters:
+        - $ref: '#/components/parameters/id'
+      responses:
+        '200': {$ref: '#/components/responses/Task'}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/tasks/{id}/cancel:
+    post:
+      operationId: cancelTask
+      tags: [tasks]
+      summary: Cancel a task, or ask its upstream to
+      parameters:
+        - $ref: '#/components/parameters/id'
+      responses:
+        '200': {$ref: '#/components/responses/Task'}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/tasks/{id}/resolve:
+    post:
+      operationId: resolveTask
+      tags: [tasks]
+      summary: Resolve an unknown or expired task
+      description: >-
+        The upstream is read first where it can be, and what it knows goes before the operator's word.
+      parameters:
+        - $ref: '#/components/parameters/id'
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/Resolution'}}}
+      responses:
+        '200': {$ref: '#/components/responses/Task'}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/tasks/{id}/file:
+    put:
+      operationId: putFile
+      tags: [tasks]
+      summary: Stream the file that an upload task waits for
+      description: >-
+        Needs `Content-Length`. While the task waits for another the answer is 409, unless `wait` holds it.
+      parameters:
+        - $ref: '#/components/parameters/id'
+        - $ref: '#/components/parameters/wait'
+      requestBody:
+        content: {'*/*': {}}
+      responses:
+        '200': {$ref: '#/components/responses/Task'}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/events:
+    get:
+      operationId: listEvents
+      tags: [events]
+      summary: Read the feed, oldest first
+      description: >-
+        410 means that events after the cursor are no longer kept, and has `resume_cursor`.
+      parameters:
+        - $ref: '#/components/parameters/upstream'
+        - $ref: '#/components/parameters/type'
+        - $ref: '#/components/parameters/label'
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/cursor'
+        - $ref: '#/components/parameters/wait'
+      responses:
+        '200':
+          description: A page, which may be empty.
+          content: {application/json: {schema: {$ref: '#/components/schemas/EventList'}}}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/deliveries:
+    get:
+      operationId: listDeadDeliveries
+      tags: [events]
+      summary: List deliveries that have used up their retries
+      parameters:
+        - $ref: '#/components/parameters/upstream'
+        - $ref: '#/components/parameters/subscriber'
+        - $ref: '#/components/parameters/label'
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/cursor'
+      responses:
+        '200':
+          description: A page. `limit` counts tasks, of which each may have several.
+          content: {application/json: {schema: {$ref: '#/components/schemas/DeliveryList'}}}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/deliveries/replay:
+    post:
+      operationId: replayDeliveries
+      tags: [events]
+      summary: Give dead deliveries all their retries again
+      parameters:
+        - $ref: '#/components/parameters/upstream'
+        - $ref: '#/components/parameters/subscriber'
+        - $ref: '#/components/parameters/label'
+      responses:
+        '200': {$ref: '#/components/responses/Bulk'}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/deliveries/discard:
+    post:
+      operationId: discardDeliveries
+      tags: [events]
+      summary: Give up dead deliveries
+      description: >-
+        Naming a subscriber that is no longer configured gives up its pending deliveries too.
+      parameters:
+        - $ref: '#/components/parameters/upstream'
+        - $ref: '#/components/parameters/subscriber'
+        - $ref: '#/components/parameters/label'
+      responses:
+        '200': {$ref: '#/components/responses/Bulk'}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/deliveries/{event_id}/replay:
+    post:
+      operationId: replayDelivery
+      tags: [events]
+      summary: Replay one event's dead deliveries
+      parameters:
+        - $ref: '#/components/parameters/event_id'
+        - $ref: '#/components/parameters/subscriber'
+      responses:
+        '200': {$ref: '#/components/responses/Bulk'}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/deliveries/{event_id}/discard:
+    post:
+      operationId: discardDelivery
+      tags: [events]
+      summary: Give up one event's dead deliveries
+      parameters:
+        - $ref: '#/components/parameters/event_id'
+        - $ref: '#/components/parameters/subscriber'
+      responses:
+        '200': {$ref: '#/components/responses/Bulk'}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/upstreams:
+    get:
+      operationId: listUpstreams
+      tags: [upstreams]
+      summary: Get how each upstream stands
+      responses:
+        '200':
+          description: Every configured upstream.
+          content: {application/json: {schema: {$ref: '#/components/schemas/UpstreamList'}}}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/upstreams/{name}/refusals:
+    get:
+      operationId: listRefusals
+      tags: [upstreams]
+      summary: List the latest refused webhooks, newest first
+      parameters:
+        - $ref: '#/components/parameters/name'
+      responses:
+        '200':
+          description: The refusals.
+          content: {application/json: {schema: {$ref: '#/components/schemas/RefusalList'}}}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/upstreams/{name}/pause:
+    post:
+      operationId: pauseUpstream
+      tags: [upstreams]
+      summary: Stop submits; polling goes on
+      parameters:
+        - $ref: '#/components/parameters/name'
+      responses:
+        '200': {$ref: '#/components/responses/Upstream'}
+        default: {$ref: '#/components/responses/Problem'}
+  /v1/upstreams/{name}/resume:
+    post:
+      operationId: resumeUpstream
+      tags: [upstreams]
+      summary: Restart submits, and probe any other pause now
+      parameters:
+        - $ref: '#/components/parameters/name'
+      responses:
+        '200': {$ref: '#/components/responses/Upstream'}
+        default: {$ref: '#/components/responses/Problem'}
+  /healthz:
+    get:
+      operationId: getHealth
+      tags: [operations]
+      summary: Liveness
+      security: []
+      responses:
+        '200':
+          description: The process runs.
+          content: {text/plain: {schema: {type: string}}}
+        default: {$ref: '#/components/responses/Problem'}
+  /readyz:
+    get:
+      operationId: getReadiness
+      tags: [operations]
+      summary: Readiness
+      security: []
+      responses:
+        '200':
+          description: The store answers, and no shutdown has begun.
+          content: {text/plain: {schema: {type: string}}}
+        default: {$ref: '#/components/responses/Problem'}
+  /metrics:
+    get:
+      operationId: getMetrics
+      tags: [operations]
+      summary: Prometheus metrics
+      responses:
+        '200':
+          description: This instance's metrics.
+          content: {text/plain: {schema: {type: string}}}
+        default: {$ref: '#/components/responses/Problem'}
+  /openapi.yaml:
+    get:
+      operationId: getOpenAPI
+      tags: [operations]
+      summary: This document
+      security: []
+      responses:
+        '200':
+          description: OpenAPI 3.0.
+          content: {application/yaml: {}}
+        default: {$ref: '#/components/responses/Problem'}
+  /hooks/{upstream}:
+    servers: [{url: 'http://127.0.0.1:8080', description: hooks_listen}]
+    post:
+      operationId: receiveSigned
+      tags: [webhooks]
+      summary: The shared URL, authenticated by signature
+      description: >-
+        400 names no task, 401 is not authenticated, 404 has no such upstream, 413 is over the limit,
+        and 503 could not be stored, so send it again.
+      security: []
+      parameters:
+        - $ref: '#/components/parameters/hook_upstream'
+      requestBody:
+        description: The upstream's own message, optionally with `Content-Encoding` gzip.
+        content: {'*/*': {}}
+      responses:
+        '200':
+          description: The webhook is stored, a duplicate, a cue to poll, or deliberately ignored.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Receipt'}}}
+        default: {$ref: '#/components/responses/Problem'}
+    get:
+      operationId: identifyGateway
+      tags: [webhooks]
+      summary: See which gateway a public URL leads to
+      security: []
+      parameters:
+        - $ref: '#/components/parameters/hook_upstream'
+      responses:
+        '405':
+          description: Always, with a `Gateway-Id` header that equals the upstream's `webhooks.gateway_id`.
+          content: {application/problem+json: {schema: {$ref: '#/components/schemas/Problem'}}}
+        default: {$ref: '#/components/responses/Problem'}
+  /hooks/{upstream}/{token}:
+    servers: [{url: 'http://127.0.0.1:8080', description: hooks_listen}]
+    post:
+      operationId: receive
+      tags: [webhooks]
+      summary: A task's own URL, or the shared URL with webhook_token
+      description: >-
+        400 names no task, 401 is not authenticated, 404 has no such upstream, 413 is over the limit,
+        and 503 could not be stored, so send it again.
+      security: []
+      parameters:
+        - $ref: '#/components/parameters/hook_upstream'
+        - $ref: '#/components/parameters/token'
+      requestBody:
+        description: The upstream's own message, optionally with `Content-Encoding` gzip.
+        content: {'*/*': {}}
+      responses:
+        '200':
+          description: The webhook is stored, a duplicate, a cue to poll, or deliberately ignored.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Receipt'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer, description: One of api_tokens.}
+
+  parameters:
+    id: {name: id, in: path, required: true, schema: {type: string}}
+    event_id: {name: event_id, in: path, required: true, schema: {type: string}}
+    name: {name: name, in: path, required: true, schema: {type: string}}
+    hook_upstream: {name: upstream, in: path, required: true, schema: {type: string}}
+    token: {name: token, in: path, required: true, schema: {type: string}}
+    Idempotency-Key: {name: Idempotency-Key, in: header, description: The same as `key`., schema: {type: string}}
+    upstream:
+      name: upstream
+      in: query
+      description: Any of these upstreams, repeated or separated by commas.
+      schema: {type: array, items: {type: string}}
+    state:
+      name: state
+      in: query
+      description: Any of these states, repeated or separated by commas, in any letter case.
+      schema: {type: array, items: {type: string}}
+    type:
+      name: type
+      in: query
+      description: Any of these event types, with or without `task.`.
+      schema: {type: array, items: {type: string}}
+    key:
+      name: key
+      in: query
+      description: Exactly this key.
+      schema: {type: string}
+    upstream_id:
+      name: upstream_id
+      in: query
+      description: Exactly this upstream id.
+      schema: {type: string}
+    label:
+      name: label
+      in: query
+      description: NAME:VALUE. A task must have all that are given.
+      schema: {type: array, items: {type: string}}
+    settled_by:
+      name: settled_by
+      in: query
+      description: One of webhook, poll, submit, operator and gateway.
+      schema: {type: string}
+    since:
+      name: since
+      in: query
+      description: Created at or after this. RFC 3339, a date, Unix seconds or milliseconds, or a duration before now.
+      schema: {type: string}
+    subscriber:
+      name: subscriber
+      in: query
+      description: Only deliveries to this subscriber.
+      schema: {type: string}
+    limit:
+      name: limit
+      in: query
+      description: The most on one page.
+      schema: {type: integer, minimum: 1, maximum: 1000, default: 100}
+    cursor:
+      name: cursor
+      in: query
+      description: The `next_cursor` of the page before.
+      allowEmptyValue: true
+      schema: {type: string}
+    wait:
+      name: wait
+      in: query
+      description: How long to hold the request for, such as 30s, and at most 1h. When it is over, the answer is what there is.
+      allowEmptyValue: true
+      schema: {type: string}
+    dry_run:
+      name: dry_run
+      in: query
+      description: Check each request, and store nothing.
+      schema: {type: boolean}
+
+  responses:
+    Task:
+      description: The task.
+      content: {application/json: {schema: {$ref: '#/components/schemas/Task'}}}
+    Bulk:
+      description: How many tasks were selected, and how many of them changed.
+      content: {application/json: {schema: {$ref: '#/components/schemas/Bulk'}}}
+    Upstream:
+      description: How the upstream stands now.
+      content: {application/json: {schema: {$ref: '#/components/schemas/Upstream'}}}
+    Bytes:
+      description: The upstream's bytes, less secrets, with the upstream's content type.
+      content: {'*/*': {}}
+    Problem:
+      description: An error.
+      content: {application/problem+json: {schema: {$ref: '#/components/schemas/Problem'}}}
+
+  schemas:
+    Problem:
+      description: RFC 9457. Programs go by `code`, and `detail` is for people.
+      type: object
+      required: [title, status, code, detail]
+      properties:
+        title: {type: string}
+        status: {type: integer}
+        code:
+          type: string
+          enum: [malformed_json, unknown_field, invalid_request, unknown_upstream, bad_cursor, unauthenticated,
+            forbidden, not_found, no_result, method_not_allowed, too_slow, key_conflict, wrong_state, cursor_trimmed,
+            length_required, too_large, internal, upstream_failed, unavailable, storage_full]
+        detail: {type: string}
+        resume_cursor: {type: string, description: 'With cursor_trimmed, the cursor of the oldest events kept.'}
+
+    State:
+      type: string
+      enum: [waiting, submitted, pending, running, unknown, succeeded, failed, cancelled, expired]
+    Time: {type: string, format: date-time}
+    OptionalTime: {type: string, format: date-time, nullable: true}
+    Literal:
+      description: A string, or a number, of which every digit is kept.
+      oneOf: [{type: string}, {type: number}]
+    Strings: {type: object, additionalProperties: {type: string}}
+    ByState: {type: object, description: A number for every state., additionalProperties: {type: integer}}
+
+    TaskRequest:
+      description: Has `input` to submit, or `upstream_id` to track.
+      type: object
+      additionalProperties: false
+      properties:
+        upstream: {type: string, description: May be left out where there is only one.}
+        operation: {type: string, description: 'Which one, where the upstream has several.'}
+        key: {type: string, maxLength: 255, description: Unique within the upstream while the task is kept.}
+        labels: {$ref: '#/components/schemas/Strings'}
+        input: {type: object, nullable: true, description: The upstream's own request body.}
+        params: {$ref: '#/components/schemas/Strings'}
+        give_up_after: {type: string, description: 'This task''s own limit, such as 2h.'}
+        after: {type: string, description: The id or key of a task of the same upstream that must succeed first.}
+        always: {type: boolean, description: 'With `after`, run however that task ends.'}
+        upstream_id: {$ref: '#/components/schemas/Literal'}
+        track: {type: boolean, description: 'With `input`, watch an operation that the caller sent itself.'}
+        submitted_at: {$ref: '#/components/schemas/Literal'}
+        webhook: {type: boolean, description: 'When tracking, false says that no webhook will come.'}
+      example: {upstream: answers, key: order-17, labels: {run: dec}, input: {taskType: GEMINI, payload: {prompt: best trail shoes}}}
+    Batch:
+      type: object
+      additionalProperties: false
+      required: [tasks]
+      properties:
+        tasks: {type: array, maxItems: 1000, items: {$ref: '#/components/schemas/TaskRequest'}}
+    Resolution:
+      type: object
+      additionalProperties: false
+      minProperties: 1
+      maxProperties: 1
+      properties:
+        upstream_id: {$ref: '#/components/schemas/Literal'}
+        resubmit: {type: boolean, enum: [true]}
+        state: {type: string, enum: [failed]}
+
+    Task:
+      type: object
+      required: [id, version, upstream, operation, key, labels, upstream_id, request_id, state, reason,
+        upstream_status, settled_by, error, polls, webhooks, created_at, settled_at, next_poll_at, window_closes_at,
+        trace_id]
+      properties:
+        id: {type: string}
+        version: {type: integer, description: Rises with every change.}
+        upstream: {type: string}
+        operation: {type: string}
+        key: {type: string, nullable: true}
+        labels: {$ref: '#/components/schemas/Strings'}
+        upstream_id: {type: string, nullable: true}
+        request_id: {type: string, nullable: true, description: The upstream's id for the call that it accepted.}
+        state: {$ref: '#/components/schemas/State'}
+        reason: {type: string, nullable: true, description: 'Why the task is waiting, unknown, expired or cancelled.'}
+        upstream_status: {type: string, nullable: true, description: The upstream's own word.}
+        settled_by: {type: string, nullable: true, enum: [webhook, poll, submit, operator, gateway, null]}
+        input: {type: object, nullable: true, description: 'Absent from lists, batches and events.'}
+        result: {nullable: true, description: Any JSON. Absent from lists and batches.}
+        result_omitted: {type: boolean, description: 'There is a result, which the result route has.'}
+        error: {$ref: '#/components/schemas/Failure'}
+        polls: {type: integer}
+        webhooks: {type: integer}
+        created_at: {$ref: '#/components/schemas/Time'}
+        settled_at: {$ref: '#/components/schemas/OptionalTime'}
+        next_poll_at: {$ref: '#/components/schemas/OptionalTime'}
+        window_closes_at: {$ref: '#/components/schemas/OptionalTime'}
+        trace_id: {type: string, nullable: true}
+    Failure:
+      type: object
+      nullable: true
+      required: [code, message]
+      properties:
+        code: {type: string}
+        message: {type: string}
+    TaskList:
+      type: object
+      required: [tasks, next_cursor]
+      properties:
+        tasks: {type: array, items: {$ref: '#/components/schemas/Task'}}
+        next_cursor: {type: string, nullable: true, description: Null on the last page.}
+    BatchReply:
+      type: object
+      required: [results]
+      properties:
+        results: {type: array, items: {$ref: '#/components/schemas/BatchResult'}}
+    BatchResult:
+      type: object
+      properties:
+        task: {$ref: '#/components/schemas/Task'}
+        error: {$ref: '#/components/schemas/Problem'}
+    Counts:
+      type: object
+      required: [counts]
+      properties:
+        counts: {$ref: '#/components/schemas/ByState'}
+    Bulk:
+      type: object
+      required: [matched, changed]
+      properties:
+        matched: {type: integer}
+        changed: {type: integer}
+    History:
+      type: object
+      required: [history]
+      properties:
+        history: {type: array, items: {$ref: '#/components/schemas/Entry'}}
+    Entry:
+      type: object
+      required: [time, source, seen, decision, state, count]
+      properties:
+        time: {$ref: '#/components/schemas/Time'}
+        source: {type: string, enum: [webhook, poll, submit, operator, gateway, delivery]}
+        seen: {type: string, nullable: true}
+        decision: {type: string}
+        state: {$ref: '#/components/schemas/State'}
+        count: {type: integer, description: How often this happened in a row. The time is that of the last.}
+
+    Event:
+      description: An entry of the feed, and the body of a delivery to a subscriber.
+      type: object
+      required: [id, type, timestamp, data]
+      properties:
+        id: {type: string, description: Also the webhook-id of every delivery.}
+        type: {type: string, enum: [task.succeeded, task.failed, task.cancelled, task.expired, task.unknown]}
+        timestamp: {$ref: '#/components/schemas/Time'}
+        data: {$ref: '#/components/schemas/Task'}
+    EventList:
+      type: object
+      required: [events, next_cursor]
+      properties:
+        events: {type: array, items: {$ref: '#/components/schemas/Event'}}
+        next_cursor: {type: string, description: Always set.}
+    Delivery:
+      type: object
+      required: [event_id, task_id, subscriber, attempts, last_at, last_status, last_error]
+      properties:
+        event_id: {type: string}
+        task_id: {type: string}
+        subscriber: {type: string}
+        attempts: {type: integer}
+        last_at: {$ref: '#/components/schemas/Time'}
+        last_status: {type: integer, nullable: true, description: Null if there was no reply.}
+        last_error: {type: string, nullable: true}
+    DeliveryList:
+      type: object
+      required: [deliveries, next_cursor]
+      properties:
+        deliveries: {type: array, items: {$ref: '#/components/schemas/Delivery'}}
+        next_cursor: {type: string, nullable: true, description: Null on the last page.}
+
+    Upstream:
+      description: Its `paused` is the gravest of `pauses`, and `window_closes_at` the nearest of its open tasks'.
+      type: object
+      required: [name, profile, counts, paused, pauses, window_closes_at, overdue_polls, webhooks, deliveries]
+      properties:
+        name: {type: string}
+        profile: {type: string}
+        counts: {$ref: '#/components/schemas/ByState'}
+        paused: {$ref: '#/components/schemas/Pause'}
+        pauses: {type: array, items: {$ref: '#/components/schemas/Pause'}}
+        window_closes_at: {$ref: '#/components/schemas/OptionalTime'}
+        overdue_polls: {type: integer}
+        webhooks: {$ref: '#/components/schemas/Webhooks'}
+        deliveries: {$ref: '#/components/schemas/Deliveries'}
+    Pause:
+      type: object
+      nullable: true
+      required: [reason, since, calls, detail, probe_at]
+      properties:
+        reason: {type: string, enum: [operator, auth, credit, rate, concurrency, unavailable]}
+        since: {$ref: '#/components/schemas/Time'}
+        calls: {type: string, enum: [submit, poll]}
+        detail: {type: string, nullable: true, description: What the upstream said.}
+        probe_at: {$ref: '#/components/schemas/OptionalTime'}
+    Webhooks:
+      type: object
+      required: [state, last_at, missed, rejected, url, gateway_id]
+      properties:
+        state: {type: string, enum: [healthy, degraded, 'off']}
+        last_at: {$ref: '#/components/schemas/OptionalTime'}
+        missed: {type: integer}
+        rejected: {type: integer}
+        url: {type: string, nullable: true, description: 'The shared URL, without any token.'}
+        gateway_id: {type: string}
+    Deliveries:
+      description: Counts the tasks that have such deliveries.
+      type: object
+      required: [pending, dead]
+      properties:
+        pending: {type: integer}
+        dead: {type: integer}
+    UpstreamList:
+      type: object
+      required: [upstreams]
+      properties:
+        upstreams: {type: array, items: {$ref: '#/components/schemas/Upstream'}}
+    Refusal:
+      type: object
+      required: [at, status, reason, remote]
+      properties:
+        at: {$ref: '#/components/schemas/Time'}
+        status: {type: integer}
+        reason: {type: string}
+        remote: {type: string, description: The peer's address.}
+        task: {type: string, description: Set if the URL was a task's own.}
+    RefusalList:
+      type: object
+      required: [refusals]
+      properties:
+        refusals: {type: array, items: {$ref: '#/components/schemas/Refusal'}}
+    Receipt:
+      type: object
+      required: [result]
+      properties:
+        result: {type: string, description: 'What the gateway decided, such as settled, duplicate, cued, adopted or ignored.'}
