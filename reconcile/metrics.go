@@ -33,7 +33,7 @@ type meters struct {
 
 // gauges are read from the store at each scrape, and so are alike on all instances.
 type gauges struct {
-	storeUp, tasks, paused, degraded, window, overdue, undelivered metric.Float64ObservableGauge
+	storeUp, tasks, paused, degraded, window, length, overdue, undelivered metric.Float64ObservableGauge
 }
 
 func withUpstream(a *account, more ...attribute.KeyValue) metric.MeasurementOption {
@@ -70,12 +70,16 @@ func (e *Engine) instrument(meter metric.Meter) error {
 		callTime:   seconds("gateway.upstream.call.duration", "How long calls to upstreams took."),
 		lateness:   seconds("gateway.poll.lateness", "How long after their planned time polls began."),
 	}
+	for _, a := range e.accounts {
+		e.meters.startAtZero(a)
+	}
 	g := gauges{
 		storeUp:     gauge("gateway.store.up", "", "1 if the store can be read."),
 		tasks:       gauge("gateway.tasks", "", "Tasks kept, by state."),
 		paused:      gauge("gateway.upstream.paused", "", "1 while calls are held back for this reason."),
 		degraded:    gauge("gateway.webhooks.degraded", "", "1 while most webhooks are missed."),
 		window:      gauge("gateway.window.remaining", "s", "Time until the nearest window of an open task closes."),
+		length:      gauge("gateway.window.length", "s", "How long the upstream keeps a result."),
 		overdue:     gauge("gateway.polls.overdue", "", "Polls that wait for budget, a worker or the end of a pause."),
 		undelivered: gauge("gateway.deliveries", "", "Tasks with a pending or a dead delivery."),
 	}
@@ -84,6 +88,21 @@ func (e *Engine) instrument(meter metric.Meter) error {
 		return nil
 	}, observed...)
 	return errors.Join(append(errs, err)...)
+}
+
+// startAtZero creates the series of rare events, since Prometheus sees no increase
+// in a counter that first appears at one.
+func (m meters) startAtZero(a *account) {
+	ctx := context.Background()
+	m.missed.Add(ctx, 0, withUpstream(a))
+	m.webhooks.Add(ctx, 0, withUpstream(a, resultKey.String("rejected")))
+	for _, state := range task.States {
+		for _, by := range task.Settlers {
+			if state.Ended() {
+				m.outcomes.Add(ctx, 0, withUpstream(a, stateKey.String(string(state)), attribute.String("settled_by", string(by))))
+			}
+		}
+	}
 }
 
 func (e *Engine) observe(ctx context.Context, o metric.Observer, g gauges) error {
@@ -103,6 +122,9 @@ func (e *Engine) observe(ctx context.Context, o metric.Observer, g gauges) error
 		}
 		if s.WindowClosesAt != 0 {
 			o.ObserveFloat64(g.window, s.WindowClosesAt.Sub(task.Now()).Seconds(), withUpstream(a))
+		}
+		if a.base.Window != 0 {
+			o.ObserveFloat64(g.length, a.base.Window.Seconds(), withUpstream(a))
 		}
 		o.ObserveFloat64(g.degraded, oneIf(s.Webhooks.State == api.Degraded), withUpstream(a))
 		o.ObserveFloat64(g.overdue, float64(s.OverduePolls), withUpstream(a))

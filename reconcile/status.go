@@ -69,6 +69,9 @@ func (e *Engine) Status(ctx context.Context, upstream string) (api.Upstream, err
 	return status, err
 }
 
+// Window returns how long a configured upstream keeps a result, or zero if that has no known end.
+func (e *Engine) Window(upstream string) time.Duration { return e.accounts[upstream].base.Window }
+
 // showPauses lists what holds calls back, the gravest first.
 func showPauses(s task.Standing, now task.Time) []api.Pause {
 	pauses := []api.Pause{}

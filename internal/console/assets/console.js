@@ -1,0 +1,99 @@
+// Keeps the page fresh. It changes only the nodes that differ, so that focus,
+// typed text, selections and open sections survive a refresh.
+"use strict";
+
+const interval = 3000;
+const patience = 15000;
+const [main, live, stale, asOf] = ["main", "live", "stale", "asof"].map((id) => document.getElementById(id));
+
+const same = (a, b) => a.nodeName === b.nodeName && a.id === b.id;
+
+function morph(node, fresh) {
+  if (node.nodeType !== Node.ELEMENT_NODE) {
+    if (node.nodeValue !== fresh.nodeValue) node.nodeValue = fresh.nodeValue;
+    return;
+  }
+  if (node.matches("input:not([type=hidden]), select")) return; // the user's
+  for (const name of new Set([...node.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (name === "open" || value === node.getAttribute(name)) continue;
+    if (value === null) node.removeAttribute(name);
+    else node.setAttribute(name, value);
+  }
+
+  // Nodes are never moved, since a move drops the focus.
+  let next = node.firstChild;
+  const removeUpTo = (end) => {
+    while (next !== end) {
+      const gone = next;
+      next = next.nextSibling;
+      gone.remove();
+    }
+  };
+  for (const child of [...fresh.childNodes]) {
+    let match = next;
+    while (match && child.nodeType === Node.ELEMENT_NODE && !same(match, child)) match = match.nextSibling;
+    if (match && same(match, child)) {
+      removeUpTo(match);
+      next = match.nextSibling;
+      morph(match, child);
+    } else {
+      node.insertBefore(child, next);
+    }
+  }
+  removeUpTo(null);
+}
+
+async function refresh() {
+  // Against the origin, because fetch refuses an address with a password in it.
+  const reply = await fetch(location.origin + main.dataset.live, { signal: AbortSignal.timeout(patience) });
+  const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+  const fresh = page.getElementById("main");
+  // An outage leaves the last good page standing, and what was typed into it.
+  if (!fresh || reply.status >= 500) throw new Error(`HTTP ${reply.status}`);
+  morph(main, fresh);
+  document.title = page.title;
+  asOf.textContent = page.getElementById("asof").textContent;
+}
+
+async function tick() {
+  live.hidden = !main.dataset.live;
+  if (live.hidden) return;
+  // A hidden tab is refreshed too, slowly, since its title counts the problems.
+  await new Promise((wake) => {
+    setTimeout(wake, document.hidden ? 20 * interval : interval);
+    document.onvisibilitychange = wake;
+  });
+  if (live.getAttribute("aria-pressed") === "true") {
+    stale.hidden = await refresh().then(() => true, () => false);
+  }
+  tick();
+}
+tick();
+
+live.addEventListener("click", () => {
+  const on = live.getAttribute("aria-pressed") !== "true";
+  live.setAttribute("aria-pressed", on);
+  live.textContent = on ? "Live" : "Frozen";
+});
+
+document.addEventListener("submit", (event) => {
+  const question = event.submitter?.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.matches("input, select")) return;
+  event.preventDefault();
+  const search = document.querySelector("[name=q]");
+  if (search) search.focus();
+  else location.assign("/tasks#search");
+});
+if (location.hash === "#search") document.querySelector("[name=q]")?.focus();
+
+// A reload should not announce the action again.
+const address = new URL(document.URL);
+if (address.searchParams.has("done")) {
+  address.searchParams.delete("done");
+  history.replaceState(null, "", address);
+}

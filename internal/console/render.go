@@ -1,0 +1,73 @@
+package console
+
+import (
+	"fmt"
+	"html/template"
+	"net/url"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/gateway/gateway/internal/api"
+	"github.com/gateway/gateway/internal/task"
+)
+
+var (
+	overviewPage   = parse("overview")
+	tasksPage      = parse("tasks")
+	taskPage       = parse("task")
+	webhooksPage   = parse("webhooks")
+	deliveriesPage = parse("deliveries")
+	errorPage      = parse("error")
+)
+
+func parse(name string) *template.Template {
+	return template.Must(template.New("layout.html").Funcs(template.FuncMap{
+		"number": number, "count": count, "relative": relative, "clock": clock, "prose": prose,
+		"story": story, "rescued": rescued, "decision": decision, "troubling": troubling,
+	}).ParseFS(files, "templates/layout.html", "templates/"+name+".html"))
+}
+
+// page is what the layout needs.
+type page struct {
+	Title string
+	// Section is the entry of the menu to mark.
+	Section string
+	// Live is the address to refresh from. It is empty if nothing can change.
+	Live string
+	// Problem is why the request was not carried out.
+	Problem *api.Problem
+}
+
+func render[T any](c echo.Context, status int, t *template.Template, p page, body T) error {
+	if p.Problem != nil {
+		status = p.Problem.Status
+	}
+	var html strings.Builder
+	err := t.Execute(&html, struct {
+		Page   page
+		Notice string
+		Now    task.Time
+		Body   T
+	}{p, notices[action(c.QueryParam("done"))], task.Now(), body})
+	if err != nil {
+		return fmt.Errorf("render %s: %w", p.Title, err)
+	}
+	// Over the whole page, so that no template can forget it.
+	return c.HTML(status, visible(html.String()))
+}
+
+// link returns the path with the query, after setting one parameter. An empty
+// value removes it.
+func link(path string, query url.Values, name, value string) string {
+	changed := url.Values{}
+	for n, values := range query {
+		if n != name {
+			changed[n] = values
+		}
+	}
+	if value != "" {
+		changed.Set(name, value)
+	}
+	return (&url.URL{Path: path, RawQuery: changed.Encode()}).String()
+}

@@ -1,0 +1,163 @@
+package console
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/gateway/gateway/internal/task"
+)
+
+const pageSize = 50
+
+type taskList struct {
+	// Query is the search and the filters, without the cursor.
+	Query     url.Values
+	Filter    task.Filter
+	Upstreams []string
+	Tasks     []*task.Task
+	// Counts are those of every state under the other filters, or nil if counting
+	// would read each task.
+	Counts map[task.State]int
+	paging
+}
+
+// paging holds the links to other pages of a list, where there are any.
+type paging struct{ Newest, Older string }
+
+func newPaging(path string, query url.Values, cursor, next string) (p paging) {
+	if cursor != "" {
+		p.Newest = link(path, query, "cursor", "")
+	}
+	if next != "" {
+		p.Older = link(path, query, "cursor", next)
+	}
+	return p
+}
+
+// filled returns the named parameters less their blank values, which a form sends
+// for every field that is left alone.
+func filled(query url.Values, names ...string) url.Values {
+	kept := url.Values{}
+	for _, name := range names {
+		for _, value := range query[name] {
+			if strings.TrimSpace(value) != "" {
+				kept.Add(name, value)
+			}
+		}
+	}
+	return kept
+}
+
+func (s *Console) tasks(c echo.Context) error {
+	query := filled(c.QueryParams(), "q", "upstream", "state", "key", "upstream_id", "label", "settled_by", "since")
+	if id, ok := task.ParseID(strings.TrimSpace(query.Get("q"))); ok && slices.Contains(s.Config.UpstreamNames(), id.Upstream()) {
+		return c.Redirect(http.StatusSeeOther, "/tasks/"+string(id))
+	}
+	view := taskList{Query: query, Upstreams: s.Config.UpstreamNames()}
+	p, cursor := page{Title: "Tasks", Section: "tasks"}, c.QueryParam("cursor")
+	if err := s.find(c.Request().Context(), &view, cursor); err != nil {
+		// The form stays, to be corrected.
+		if p.Problem = s.Explain(c, err); p.Problem.Status >= http.StatusInternalServerError {
+			return p.Problem
+		}
+	} else if view.Counts != nil {
+		p.Live = link("/tasks", query, "cursor", cursor)
+	}
+	return render(c, http.StatusOK, tasksPage, p, view)
+}
+
+func (s *Console) find(ctx context.Context, view *taskList, cursor string) error {
+	f, err := s.ParseFilter(view.Query)
+	if q := strings.TrimSpace(view.Query.Get("q")); err == nil && q != "" {
+		f, err = s.search(ctx, f, q)
+	}
+	if err != nil {
+		return err
+	}
+	tasks, next, err := s.Store.List(ctx, f, cursor, pageSize)
+	if err != nil {
+		return err
+	}
+	view.Filter, view.Tasks, view.paging = f, tasks, newPaging("/tasks", view.Query, cursor, next)
+	if len(f.Labels) <= 1 { // one label has an index, and two do not
+		f.States = nil
+		view.Counts, err = s.Store.Count(ctx, f)
+	}
+	return err
+}
+
+// search narrows the filter to the key, else the upstream id, else the label that q is.
+func (s *Console) search(ctx context.Context, f task.Filter, q string) (task.Filter, error) {
+	byKey, byID := f, f
+	byKey.Key, byID.UpstreamID = q, q
+	for _, narrowed := range []task.Filter{byKey, byID} {
+		named := task.Filter{Upstreams: f.Upstreams, Key: narrowed.Key, UpstreamID: narrowed.UpstreamID}
+		if found, _, err := s.Store.List(ctx, named, "", 1); err != nil || len(found) > 0 {
+			return narrowed, err
+		}
+	}
+	cut := strings.IndexAny(q, ":=")
+	if cut < 0 {
+		return byKey, nil
+	}
+	labels := map[string]string{strings.TrimSpace(q[:cut]): strings.TrimSpace(q[cut+1:])}
+	maps.Copy(labels, f.Labels)
+	f.Labels = labels
+	return f, nil
+}
+
+// tab is a link to the same list in one state, or in all.
+type tab struct {
+	Label, Link string
+	N           int
+	Current     bool
+}
+
+func (l taskList) Tabs() []tab {
+	tabs := []tab{{Label: "all", Link: link("/tasks", l.Query, "state", ""), Current: !l.Query.Has("state")}}
+	for _, state := range task.States {
+		tabs[0].N += l.Counts[state]
+		tabs = append(tabs, tab{
+			string(state), link("/tasks", l.Query, "state", string(state)), l.Counts[state], slices.Contains(l.Filter.States, state),
+		})
+	}
+	return tabs
+}
+
+// choice is a drop-down list of the form.
+type choice struct {
+	Name, Label, Selected string
+	Options               []string
+}
+
+func (l taskList) Choices() []choice {
+	var settlers []string
+	for _, by := range task.Settlers {
+		settlers = append(settlers, string(by))
+	}
+	choices := []choice{
+		{Name: "upstream", Label: "Upstream", Options: l.Upstreams},
+		{Name: "settled_by", Label: "Settled by", Options: settlers},
+		{Name: "since", Label: "Created within", Options: []string{"15m", "1h", "24h", "7d"}},
+	}
+	for i, c := range choices {
+		// An address can say more than the list offers.
+		selected := strings.Join(l.Query[c.Name], ",")
+		if choices[i].Selected = selected; selected != "" && !slices.Contains(c.Options, selected) {
+			choices[i].Options = append(slices.Clip(c.Options), selected)
+		}
+	}
+	return choices
+}
+
+// Kept returns the filters that have no field, and that the form passes on.
+func (l taskList) Kept() url.Values { return filled(l.Query, "state", "key", "upstream_id", "label") }
+
+// Without returns the address of the list less one filter.
+func (l taskList) Without(name string) string { return link("/tasks", l.Query, name, "") }
