@@ -1,0 +1,185 @@
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gateway/gateway/internal/api"
+	"github.com/gateway/gateway/internal/redistest"
+	"github.com/gateway/gateway/internal/sandbox"
+	"github.com/gateway/gateway/internal/task"
+)
+
+func TestChaosOnOneRedis(t *testing.T) {
+	long(t)
+	server := redistest.Start(t)
+	c := newChaos(t, server.URL())
+	c.masters = func() []*redistest.Server { return []*redistest.Server{server} }
+	c.run(func(int) { c.crash(server) })
+}
+
+func TestChaosThroughASentinelFailover(t *testing.T) {
+	long(t)
+	// Replicas keep the writes here, and a slow disk must not pass for a dead master.
+	group := redistest.StartSentinel(t, "--appendonly", "no")
+	c := newChaos(t, group.URL(), "GATEWAY_REDIS_REPLICAS=1")
+	c.masters = func() []*redistest.Server { return []*redistest.Server{group.Master()} }
+	c.run(func(cycle int) {
+		if cycle == 1 {
+			group.KillMaster()
+			c.redisKills++
+		}
+	})
+}
+
+func TestChaosOnACluster(t *testing.T) {
+	long(t)
+	cluster := redistest.StartCluster(t)
+	c := newChaos(t, cluster.URL())
+	c.masters = func() []*redistest.Server { return cluster.Masters }
+	c.run(func(cycle int) { c.crash(cluster.Masters[cycle]) })
+	for _, master := range cluster.Masters {
+		assert.NotEmpty(t, master.Client().Keys(t.Context(), "gw:*:t:*").Val(), "each master holds an upstream")
+	}
+}
+
+// chaos is a site of three instances, with everything going wrong.
+type chaos struct {
+	*site
+	app        *subscriber
+	instances  [3]*instance
+	masters    func() []*redistest.Server
+	redisKills int
+}
+
+func newChaos(t *testing.T, redis string, env ...string) *chaos {
+	c := &chaos{app: newSubscriber(t, "200ms, 500ms, 1s, 2s")}
+	c.app.flaky.Store(true)
+	c.site = newSite(t, options{
+		redis: redis, subscriber: c.app, upstream: "request_timeout: 5s, poll: {first: 3s, max: 5s}",
+		sandbox: sandbox.Options{RetryGaps: []time.Duration{time.Second, 3 * time.Second}, Faults: sandbox.Faults{
+			FailTasks: 0.05, RequeueTasks: 0.1, LoseReplies: 0.05, LoseRequests: 0.02, ReadErrors: 0.05,
+			DropWebhooks: 0.3, RepeatWebhooks: 0.2, EarlyWebhooks: 0.1, ReorderWebhooks: 0.1,
+		}},
+	})
+	c.env = env
+	for i := range c.instances {
+		c.instances[i] = c.start()
+	}
+	return c
+}
+
+// run submits the tasks in waves, and strikes while each wave is being sent upstream.
+func (c *chaos) run(strikeRedis func(cycle int)) {
+	t, began := c.t, time.Now()
+	consumed := c.consumeFeed()
+	strikes := []func(cycle int){c.replaceInstance, c.cutConnections, strikeRedis}
+	waves := len(c.instances) * len(strikes)
+	var tasks []api.Task
+	for wave := range waves {
+		c.app.down.Store(wave/len(strikes) == 1)
+		size, submits := *chaosTasks*(wave+1)/waves-len(tasks), c.sandbox.Totals().Submits
+		tasks = append(tasks, c.submit(requests(len(tasks), size, querying, cloro, replicate))...)
+		until(t, "the wave is under way", func() bool { return c.sandbox.Totals().Submits > submits+size/4 })
+		strikes[wave%len(strikes)](wave / len(strikes))
+	}
+
+	adopted, resubmitted := c.resolveUnknown(len(tasks))
+	replayed := c.awaitDeliveries()
+	took := time.Since(began)
+	ended := c.audit(tasks)
+	auditEvents(t, "the consumer", consumed(), ended)
+	auditEvents(t, "the subscriber", c.app.received(), ended)
+
+	totals := c.sandbox.Totals()
+	assert.Positive(t, totals.LostReplies)
+	t.Logf("%d tasks in %.0f s, settled by %v; %d runs upstream", len(tasks), took.Seconds(), settlers(ended), totals.Runs)
+	t.Logf("faults: %d instances and %d Redis servers killed, %d submit replies and %d requests lost, %d webhooks dropped, %d deliveries met no subscriber",
+		len(c.instances), c.redisKills, totals.LostReplies, totals.LostRequests, totals.Webhooks.Dropped, c.app.dropped.Load())
+	t.Logf("recovery: %d resends deduplicated upstream; the operator named %d ids, resubmitted %d tasks and replayed %d deliveries",
+		totals.Duplicates, adopted, resubmitted, replayed)
+}
+
+func (c *chaos) replaceInstance(i int) {
+	c.instances[i].kill()
+	c.instances[i] = c.start()
+}
+
+func (c *chaos) cutConnections(int) {
+	c.vendors.CloseClientConnections()
+	c.hooks.CloseClientConnections()
+	c.api.CloseClientConnections()
+	c.app.CloseClientConnections()
+	for _, master := range c.masters() {
+		for _, kind := range []string{"normal", "pubsub"} {
+			require.NoError(c.t, master.Client().ClientKillByFilter(c.t.Context(), "TYPE", kind).Err())
+		}
+	}
+}
+
+// crash keeps the server down until the gateway has noticed.
+func (c *chaos) crash(server *redistest.Server) {
+	server.Kill()
+	c.redisKills++
+	until(c.t, "the gateway misses Redis", func() bool { return c.get("/v1/tasks/counts").status == http.StatusServiceUnavailable })
+	server.Restart()
+}
+
+// consumeFeed follows the feed as an application would, keeping its cursor with
+// its rows. The function that it returns catches up, and gives all the rows.
+func (c *chaos) consumeFeed() func() []api.Event {
+	ctx, cancel := context.WithCancel(c.t.Context())
+	var rows []api.Event
+	var cursor string
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		for pace := time.Tick(20 * time.Millisecond); ctx.Err() == nil; <-pace {
+			a := c.do(ctx, http.MethodGet, "/v1/events?wait=10s&limit=200&cursor="+url.QueryEscape(cursor), nil)
+			assert.NotEqual(c.t, 4, a.status/100, "%s", a.body)
+			var page api.EventList
+			if a.ok() && assert.NoError(c.t, json.Unmarshal(a.body, &page)) {
+				rows, cursor = append(rows, page.Events...), page.NextCursor
+			}
+		}
+	}()
+	c.t.Cleanup(func() { <-done })
+	return func() []api.Event {
+		cancel()
+		<-done
+		rest, _ := c.events(cursor)
+		return append(rows, rest...)
+	}
+}
+
+// resolveUnknown returns when n tasks are final. Where an upstream has no
+// idempotency keys, a lost submit with no webhook stays unknown by design. Once
+// nothing else is open, it does what an operator would: look at the vendor's records.
+func (c *chaos) resolveUnknown(n int) (adopted, resubmitted int) {
+	until(c.t, "every task is final", func() bool {
+		final := c.count(task.State.Final)
+		if final+read[api.Counts](c.client, "/v1/tasks/counts?upstream="+replicate).Counts[task.Unknown] < n {
+			return false
+		}
+		unknown := read[api.TaskList](c.client, "/v1/tasks?state=unknown&limit=1000&upstream="+replicate).Tasks
+		runs := c.runs()
+		for _, t := range unknown {
+			resolution, counter := api.Resolution{Resubmit: true}, &resubmitted
+			if ran := runs[string(t.Key)]; len(ran) > 0 {
+				resolution, counter = api.Resolution{UpstreamID: api.Literal(ran[0].ID)}, &adopted
+			}
+			if c.post("/v1/tasks/"+string(t.ID)+"/resolve", encode(resolution)).ok() {
+				*counter++
+			}
+		}
+		return final >= n
+	})
+	return adopted, resubmitted
+}

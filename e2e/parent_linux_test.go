@@ -1,0 +1,6 @@
+package e2e
+
+import "syscall"
+
+// dieWithParent covers a test that panics or times out, and so runs no cleanup.
+func dieWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }

@@ -1,0 +1,66 @@
+package e2e
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/gateway/gateway/internal/sandbox"
+	"github.com/gateway/gateway/internal/task"
+)
+
+func TestTasksSettleOnceWhateverBecomesOfTheirWebhooks(t *testing.T) {
+	t.Parallel()
+	inBothStores(t, func(t *testing.T, redis string) {
+		// No poll settings: the gateway has to learn by itself when a webhook is overdue.
+		n, settings := 1000, ""
+		if testing.Short() {
+			n, settings = 50, pollSoon
+		}
+		s := newSite(t, options{redis: redis, upstream: settings, sandbox: sandbox.Options{
+			Faults: sandbox.Faults{DropWebhooks: 0.3, RepeatWebhooks: 0.2, EarlyWebhooks: 0.1, FailTasks: 0.05, RequeueTasks: 0.1},
+		}})
+		s.start()
+		began := time.Now()
+		tasks := s.submit(requests(0, n, querying))
+		s.awaitFinal(n)
+		took := time.Since(began)
+
+		by, totals := settlers(s.audit(tasks)), s.sandbox.Totals()
+		assert.Positive(t, by[task.FromWebhook])
+		assert.Positive(t, totals.Webhooks.Dropped)
+		assert.GreaterOrEqual(t, by[task.FromPoll], totals.Webhooks.Dropped)
+		t.Logf("%d tasks in %.1f s, settled by %v, with %d polls for %d dropped webhooks", n, took.Seconds(), by, totals.Polls, totals.Webhooks.Dropped)
+	})
+}
+
+func TestAPlanLimitIsKeptBusyWithFewRefusals(t *testing.T) {
+	long(t)
+	const limit = 50
+	for name, settings := range map[string]string{"told": "max_in_flight: 50", "learned": ""} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t, options{upstream: settings, sandbox: sandbox.Options{
+				PlanLimit: limit, MinDuration: time.Second, MaxDuration: 3 * time.Second,
+			}})
+			s.start()
+			s.audit(s.submit(requests(0, *planTasks, querying)))
+
+			ledger := s.sandbox.Ledger()
+			first, last := ledger.Runs[0].CreatedAt, time.Time{}
+			for _, run := range ledger.Runs {
+				if run.FinishedAt.After(last) {
+					last = run.FinishedAt
+				}
+			}
+			totals, took := ledger.Totals, last.Sub(first).Seconds()
+			t.Logf("%d tasks in %.1f s: the plan was %.1f%% busy, and %d of %d submits were refused",
+				totals.Runs, took, 100*totals.BusySlotSeconds/limit/took, totals.Refused, totals.Submits)
+			if settings != "" {
+				assert.Zero(t, totals.Refused)
+			}
+			assert.Less(t, totals.Refused, totals.Submits/10)
+		})
+	}
+}

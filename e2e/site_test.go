@@ -1,0 +1,209 @@
+package e2e
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gateway/gateway/internal/api"
+	"github.com/gateway/gateway/internal/redistest"
+	"github.com/gateway/gateway/internal/sandbox"
+)
+
+const apiToken = "token-of-the-e2e-tests"
+
+// The upstreams of every site. On a Cluster of three, each name has its own master.
+const (
+	querying  = "answers" // idempotency keys, unsigned webhooks
+	cloro     = "monitor" // idempotency keys, signed webhooks
+	replicate = "models"  // no idempotency: a second submit runs twice
+)
+
+// Settings for all of a site's upstreams.
+const (
+	pollSoon  = "poll: {first: 2s, max: 2s}"
+	pollNever = "poll: {first: 1h}"
+)
+
+// site is one installation: a sandbox, and any number of instances behind a
+// balancer for each listener. Its client goes through the balancer.
+type site struct {
+	client
+	dir        string
+	sandbox    *sandbox.Sandbox
+	vendors    *httptest.Server
+	hooks, api *balancer
+	// env is given to the processes that start from now on.
+	env  []string
+	held atomic.Pointer[hold]
+}
+
+type options struct {
+	sandbox sandbox.Options
+	// redis is empty for the embedded store.
+	redis string
+	// upstream holds settings for each upstream, as the inside of a YAML flow mapping.
+	upstream   string
+	subscriber *subscriber
+}
+
+// newSite starts no instance yet.
+func newSite(t *testing.T, o options) *site {
+	t.Helper()
+	if o.sandbox.MaxDuration == 0 {
+		o.sandbox.MinDuration, o.sandbox.MaxDuration = 100*time.Millisecond, 500*time.Millisecond
+	}
+	if o.sandbox.RetryGaps == nil {
+		o.sandbox.RetryGaps = slices.Repeat([]time.Duration{time.Second}, 1000)
+	}
+	s := &site{dir: t.TempDir(), sandbox: sandbox.New(o.sandbox), hooks: newBalancer(t), api: newBalancer(t)}
+	s.client = client{t: t, url: s.api.URL}
+	s.vendors = httptest.NewServer(http.HandlerFunc(s.serveVendors))
+	t.Cleanup(s.vendors.Close)
+	t.Cleanup(s.sandbox.Close)
+
+	config := strings.NewReplacer(
+		"HOOKS", s.hooks.URL, "TOKEN", apiToken, "REDIS", o.redis, "SANDBOX", s.vendors.URL,
+		"KEY", sandbox.DefaultAPIKey, "SECRET", sandbox.DefaultWebhookSecret, "MORE", o.upstream,
+	).Replace(`public_url: HOOKS
+hooks_listen: 127.0.0.1:0
+api_listen: 127.0.0.1:0
+api_tokens: [TOKEN]
+redis: "REDIS"
+upstreams:
+  ` + querying + `: {profile: querying, base_url: "SANDBOX/querying", api_key: KEY, MORE}
+  ` + cloro + `: {profile: cloro, base_url: "SANDBOX/cloro", api_key: KEY, webhook_secrets: [SECRET], MORE}
+  ` + replicate + `: {profile: replicate, base_url: "SANDBOX/replicate", api_key: KEY, webhook_secrets: [SECRET], MORE}
+`)
+	if to := o.subscriber; to != nil {
+		config += fmt.Sprintf("subscribers:\n  app: {url: %q, secrets: [%s], timeout: 5s, retry: [%s]}\n", to.URL, subscriberSecret, to.retry)
+	}
+	require.NoError(t, os.WriteFile(filepath.Join(s.dir, "gateway.yaml"), []byte(config), 0o600))
+	return s
+}
+
+// inBothStores runs the test on Redis, and with an empty URL for the embedded store.
+func inBothStores(t *testing.T, test func(t *testing.T, redis string)) {
+	t.Run("redis", func(t *testing.T) {
+		t.Parallel()
+		test(t, redistest.Start(t).URL())
+	})
+	t.Run("embedded", func(t *testing.T) {
+		t.Parallel()
+		test(t, "")
+	})
+}
+
+// run starts a command of the binary with the site's configuration.
+func (s *site) run(args ...string) *process {
+	s.t.Helper()
+	p := launch(s.t, s.dir, s.env, binary, args...)
+	s.t.Cleanup(func() {
+		for _, secret := range []string{apiToken, sandbox.DefaultAPIKey, sandbox.DefaultWebhookSecret, subscriberSecret, "gwcb_"} {
+			assert.False(s.t, strings.Contains(p.output(), secret), "the output shows %s", secret)
+		}
+	})
+	return p
+}
+
+// instance is one `gateway serve`.
+type instance struct {
+	*process
+	site       *site
+	api, hooks client
+}
+
+// listen starts an instance, which may not have reached its store yet.
+func (s *site) listen(flags ...string) *instance {
+	s.t.Helper()
+	p := s.run(append([]string{"serve"}, flags...)...)
+	urls := p.awaitOutput(`api=(\S+) hooks=(\S+)\s`)
+	return &instance{process: p, site: s, api: client{t: s.t, url: urls[0]}, hooks: client{t: s.t, url: urls[1]}}
+}
+
+// start returns an instance that is ready, and in the balancers.
+func (s *site) start(flags ...string) *instance {
+	s.t.Helper()
+	i := s.listen(flags...)
+	i.join()
+	return i
+}
+
+func (i *instance) join() {
+	i.t.Helper()
+	i.awaitOutput("gateway is ready")
+	i.site.api.add(i.t, i.api.url)
+	i.site.hooks.add(i.t, i.hooks.url)
+}
+
+// leave comes before the end of a process, whose ports another test may get next.
+func (i *instance) leave() {
+	i.site.api.remove(i.api.url)
+	i.site.hooks.remove(i.hooks.url)
+}
+
+func (i *instance) kill() {
+	i.leave()
+	i.process.kill()
+}
+
+func (i *instance) stop() {
+	i.t.Helper()
+	i.leave()
+	i.process.stop()
+}
+
+// hold keeps back the replies to calls that the sandbox has acted on.
+type hold struct {
+	calls    atomic.Int32
+	released chan struct{}
+}
+
+func (s *site) holdReplies() *hold {
+	h := &hold{released: make(chan struct{})}
+	s.held.Store(h)
+	return h
+}
+
+func (s *site) releaseReplies() { close(s.held.Swap(nil).released) }
+
+func (s *site) serveVendors(w http.ResponseWriter, r *http.Request) {
+	h := s.held.Load()
+	if h == nil {
+		s.sandbox.ServeHTTP(w, r)
+		return
+	}
+	reply := httptest.NewRecorder()
+	s.sandbox.ServeHTTP(reply, r)
+	h.calls.Add(1)
+	select {
+	case <-h.released:
+	case <-r.Context().Done():
+	}
+	maps.Copy(w.Header(), reply.Header())
+	w.WriteHeader(reply.Code)
+	_, _ = reply.Body.WriteTo(w) // the caller may be dead
+}
+
+// submitDirectly sends the request's input to cloro past the gateway, and returns its id.
+func (s *site) submitDirectly(request api.TaskRequest) string {
+	s.t.Helper()
+	req := httptest.NewRequest(http.MethodPost, "/cloro/v1/async/task", bytes.NewReader(request.Input))
+	req.Header.Set("Authorization", "Bearer "+sandbox.DefaultAPIKey)
+	s.sandbox.ServeHTTP(httptest.NewRecorder(), req)
+	runs := s.runs()[request.Key]
+	require.Len(s.t, runs, 1)
+	return runs[0].ID
+}
