@@ -33,6 +33,8 @@ type account struct {
 	hastening chan struct{}
 	// Each streak counts the tasks in a row whose call got no answer.
 	submitStreak, pollStreak atomic.Int32
+	// answered counts the submits that the account did not refuse.
+	answered atomic.Int64
 	// spreading lets one webhook at a time cue all open tasks.
 	spreading sync.Mutex
 
@@ -188,7 +190,11 @@ func (e *Engine) heed(ctx context.Context, a *account, lane task.Lane, r reply) 
 			return err
 		}
 	}
-	if r.Cause != task.Concurrency || lane != task.SubmitLane {
+	if lane != task.SubmitLane {
+		return nil
+	}
+	if r.Cause != task.Concurrency {
+		a.answered.Add(1)
 		return nil
 	}
 	standing, err := e.store.Standing(ctx, a.name)

@@ -94,6 +94,7 @@ func (d *draft) afterRead(r reply) {
 			return
 		}
 		d.open(r.Verdict)
+		d.holdOff(r.Observation)
 		d.note(source, seen, task.Progressed)
 
 	case task.Advanced:

@@ -96,6 +96,10 @@ func (d *draft) nextLook(step task.Step) task.Time {
 	if d.policy.PollMax > 0 {
 		delay = min(delay, d.policy.PollMax)
 	}
+	// Also after the window has closed here: upstream it may not have opened yet.
+	if d.policy.Window > 0 {
+		delay = min(delay, max(d.policy.Window/2, windowFloor))
+	}
 	// A task that has yet to start is measured from its last look all the same.
 	looked := min(from, max(w.LookedAt, d.SentAt, d.now))
 	if left := d.WindowClosesAt.Sub(looked); left > 0 {

@@ -73,6 +73,7 @@ func (d *draft) afterWrite(r reply) {
 		}
 		d.learn(r.Observation)
 		d.open(verdict)
+		d.holdOff(r.Observation)
 		if r.Verdict == task.Advanced {
 			d.Watch.Cues++
 		}
@@ -148,7 +149,12 @@ func (d *draft) doubt(r reply) {
 func (d *draft) fail(seen task.Observation) {
 	d.Watch.Failures++
 	d.Watch.LookedAt = d.now
+	d.holdOff(seen)
+}
+
+// holdOff obeys a Retry-After, which a 202 can carry as well as a refusal.
+func (d *draft) holdOff(seen task.Observation) {
 	if seen.RetryAfter > 0 {
-		d.Watch.NotBefore = d.now.Add(seen.RetryAfter)
+		d.Watch.NotBefore = max(d.Watch.NotBefore, d.now.Add(seen.RetryAfter))
 	}
 }

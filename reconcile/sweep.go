@@ -20,7 +20,7 @@ const (
 	// retryPause follows a failure of the store.
 	retryPause = 500 * time.Millisecond
 
-	timerWorkers, deliveryWorkers = 64, 32
+	timerWorkers, deliveryWorkers, firstSenders = 64, 32, 4
 )
 
 // sweep turns the upstream's due work into jobs until ctx ends.
@@ -99,7 +99,10 @@ func pausesOf(a task.Account) (pauses []*task.Pause) {
 // quotas lists the lanes by priority: polls get the rate budget before submits.
 func (a *account) quotas(s task.Standing, now task.Time) []task.Quota {
 	until := now.Add(max(minLease, a.base.RequestTimeout))
-	submits := task.Quota{Lane: task.SubmitLane, Leases: width(s.Submits, a.settings.Workers, now), Until: until, Metered: true}
+	// Submits start slowly and double with each round, or a small plan would refuse
+	// a whole round of them before anything is known of it.
+	senders := int(min(int64(a.settings.Workers), firstSenders+a.answered.Load()))
+	submits := task.Quota{Lane: task.SubmitLane, Leases: width(s.Submits, senders, now), Until: until, Metered: true}
 	var limited bool
 	if submits.Slots, limited = slots(s, a.settings.MaxInFlight, now); s.Held != nil || limited && submits.Slots == 0 {
 		submits.Leases = 0

@@ -56,7 +56,7 @@ func (t tempo) delay(expectsWebhook, first bool, age time.Duration) time.Duratio
 	}
 	limit := slowCap
 	if t.crowded {
-		limit = min(limit, max(t.overdue/10, fastCap))
+		limit = min(limit, max(age/10, fastCap))
 	}
 	return max(t.overdue-age, min(max(age/2, time.Second), limit))
 }

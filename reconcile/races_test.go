@@ -1,0 +1,222 @@
+package reconcile_test
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
+
+	"github.com/gateway/gateway/internal/api"
+	gt "github.com/gateway/gateway/internal/gatewaytest"
+	"github.com/gateway/gateway/internal/sandbox"
+	"github.com/gateway/gateway/internal/task"
+)
+
+// silent is a task that the sandbox says nothing about for a day, so that the test can.
+const silent = `"duration":"24h","drop_webhook":true`
+
+// wiretap notes the callback URLs that submits carry.
+type wiretap struct {
+	mu   sync.Mutex
+	urls []string
+}
+
+func (w *wiretap) intercept(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		if url := gjson.GetBytes(body, "webhook.url"); url.Exists() {
+			w.mu.Lock()
+			w.urls = append(w.urls, url.String())
+			w.mu.Unlock()
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		next.ServeHTTP(rw, r)
+	})
+}
+
+// submit returns an accepted task and its own webhook URL.
+func (w *wiretap) submit(g *gt.Gateway, steering string) (t api.Task, url string) {
+	id := g.Submit(gt.Prompt("p", steering)).ID
+	g.Until("it is accepted", func() bool { t = g.Get(id); return t.UpstreamID != "" })
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return t, w.urls[len(w.urls)-1]
+}
+
+func says(id api.Text, status string) string {
+	body := `{"task":{"id":"` + string(id) + `","status":"` + status + `"}`
+	if status == "COMPLETED" {
+		body += `,"response":{"text":"by hand"}`
+	}
+	return body + "}"
+}
+
+func TestWebhookBeatsTheSubmitsReply(t *testing.T) {
+	gt.Run(t, gt.Options{}, func(t *testing.T, g *gt.Gateway) {
+		id := g.Submit(gt.Prompt("p", `"early_webhook":true`)).ID
+		time.Sleep(time.Minute)
+
+		got, run := g.Get(id), g.Sandbox.Ledger().Runs[0]
+		assert.Equal(t, []task.Decision{task.Created, task.Settled, task.Ignored}, g.Decisions(id))
+		assert.Equal(t, task.Succeeded, got.State)
+		assert.EqualValues(t, run.ID, got.UpstreamID)
+		assert.Equal(t, 1, run.Webhooks.Acknowledged)
+		assert.Len(t, g.Events(), 1)
+	})
+}
+
+func TestLateProgressDoesNotUndoAnOutcome(t *testing.T) {
+	var tap wiretap
+	gt.Run(t, gt.Options{Intercept: tap.intercept}, func(t *testing.T, g *gt.Gateway) {
+		inOrder, url := tap.submit(g, silent)
+		assert.Equal(t, http.StatusOK, g.Hook(url, says(inOrder.UpstreamID, "COMPLETED")).Status)
+		assert.Equal(t, http.StatusOK, g.Hook(url, says(inOrder.UpstreamID, "PROCESSING")).Status)
+		assert.Equal(t, task.Succeeded, g.Get(inOrder.ID).State)
+		assert.Equal(t, []task.Decision{task.Settled, task.Ignored}, g.Decisions(inOrder.ID)[2:])
+
+		for range 20 {
+			together, url := tap.submit(g, silent)
+			var both sync.WaitGroup
+			for _, status := range []string{"COMPLETED", "PROCESSING"} {
+				both.Go(func() { assert.Equal(t, http.StatusOK, g.Hook(url, says(together.UpstreamID, status)).Status) })
+			}
+			both.Wait()
+			assert.Equal(t, task.Succeeded, g.Get(together.ID).State)
+		}
+		assert.Len(t, g.Events(), 21)
+	})
+}
+
+// holdPolls keeps each poll's reply back until release is closed.
+func holdPolls(tap *wiretap, release *chan struct{}) func(http.Handler) http.Handler {
+	return func(next http.Handler) http.Handler {
+		return tap.intercept(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			reply := httptest.NewRecorder()
+			if next.ServeHTTP(reply, r); r.Method == http.MethodGet {
+				<-*release
+			}
+			w.WriteHeader(reply.Code)
+			_, _ = reply.Body.WriteTo(w)
+		}))
+	}
+}
+
+func TestPollAndWebhookAtTwoInstancesSettleOnce(t *testing.T) {
+	var tap wiretap
+	var release chan struct{}
+	gt.Run(t, gt.Options{Intercept: holdPolls(&tap, &release)}, func(t *testing.T, g *gt.Gateway) {
+		release = make(chan struct{})
+		g.Start()
+		accepted, url := tap.submit(g, `"drop_webhook":true`)
+		time.Sleep(2*time.Minute + time.Second) // a poll has found the result, and is held
+		require.Equal(t, 1, g.Sandbox.Totals().Polls)
+
+		assert.Equal(t, http.StatusOK, g.Hook(url, says(accepted.UpstreamID, "COMPLETED")).Status)
+		close(release)
+		synctest.Wait()
+
+		got := g.Get(accepted.ID)
+		assert.EqualValues(t, task.FromWebhook, got.SettledBy)
+		assert.JSONEq(t, `{"text":"by hand"}`, string(got.Result))
+		assert.Equal(t, []task.Decision{task.Settled, task.Ignored}, g.Decisions(got.ID)[2:])
+		assert.Len(t, g.Events(), 1)
+	})
+}
+
+func TestPollThatBeganBeforeACueDoesNotClearIt(t *testing.T) {
+	var tap wiretap
+	var release chan struct{}
+	gt.Run(t, gt.Options{Intercept: holdPolls(&tap, &release)}, func(t *testing.T, g *gt.Gateway) {
+		release = make(chan struct{})
+		accepted, url := tap.submit(g, `"drop_webhook":true,"duration":"122s"`)
+		time.Sleep(123 * time.Second) // a poll has found it unfinished, and is held
+		assert.Equal(t, http.StatusOK, g.Hook(url, "done, but not in JSON").Status)
+		close(release)
+		time.Sleep(100 * time.Millisecond)
+
+		got := g.Get(accepted.ID)
+		assert.Equal(t, task.Succeeded, got.State)
+		assert.EqualValues(t, task.FromWebhook, got.SettledBy)
+	})
+}
+
+func TestWebhookThatCouldNotBeStoredIsNotADuplicate(t *testing.T) {
+	var tap wiretap
+	gt.Run(t, gt.Options{Intercept: tap.intercept}, func(t *testing.T, g *gt.Gateway) {
+		accepted, url := tap.submit(g, silent)
+		done := says(accepted.UpstreamID, "COMPLETED")
+
+		g.StoreDown.Store(true)
+		assert.Equal(t, http.StatusServiceUnavailable, g.Hook(url, done).Status)
+		g.StoreDown.Store(false)
+		assert.Equal(t, http.StatusOK, g.Hook(url, done).Status)
+		assert.Equal(t, http.StatusOK, g.Hook(url, done).Status)
+
+		assert.Equal(t, []task.Decision{task.Settled, task.Duplicate}, g.Decisions(accepted.ID)[2:])
+		assert.Len(t, g.Events(), 1)
+	})
+}
+
+func TestFirstOutcomeStands(t *testing.T) {
+	var tap wiretap
+	gt.Run(t, gt.Options{Intercept: tap.intercept}, func(t *testing.T, g *gt.Gateway) {
+		accepted, url := tap.submit(g, silent)
+		g.Hook(url, says(accepted.UpstreamID, "COMPLETED"))
+		assert.Equal(t, http.StatusOK, g.Hook(url, says(accepted.UpstreamID, "FAILED")).Status)
+
+		got := g.Get(accepted.ID)
+		assert.Equal(t, task.Succeeded, got.State)
+		assert.EqualValues(t, "COMPLETED", got.UpstreamStatus)
+		assert.Nil(t, got.Error)
+		assert.Contains(t, g.Decisions(got.ID), task.Contradicted)
+		assert.Contains(t, g.Do(http.MethodGet, "/metrics", "").Body, `gateway_decisions_total{decision="contradicted",upstream="answers"} 1`)
+
+		for i := range 100 {
+			g.Hook(url, says(accepted.UpstreamID, "FAILED"+strconv.Itoa(i)))
+		}
+		assert.Len(t, g.History(got.ID), 40)
+		assert.Contains(t, g.Decisions(got.ID), task.Settled)
+	})
+}
+
+func TestWebhookAboutAnotherTaskIsOnlyACue(t *testing.T) {
+	var tap wiretap
+	gt.Run(t, gt.Options{Intercept: tap.intercept}, func(t *testing.T, g *gt.Gateway) {
+		other, _ := tap.submit(g, silent)
+		accepted, url := tap.submit(g, silent)
+		assert.Equal(t, http.StatusOK, g.Hook(url, says(other.UpstreamID, "COMPLETED")).Status)
+		time.Sleep(100 * time.Millisecond)
+
+		assert.Equal(t, 1, g.Get(accepted.ID).Polls)
+		assert.Empty(t, g.Events())
+	})
+}
+
+func TestUndocumentedWebhookBodySettlesThroughAPoll(t *testing.T) {
+	gt.Run(t, gt.Options{Sandbox: sandbox.Options{Faults: sandbox.Faults{OddWebhooks: 1}}}, func(t *testing.T, g *gt.Gateway) {
+		g.SubmitAll(gt.Prompts(10, "")...)
+		time.Sleep(5 * time.Second)
+		assert.Len(t, g.Tasks("state=succeeded&settled_by=webhook"), 10)
+	})
+}
+
+func TestURLOfAPurgedTaskCreatesNothing(t *testing.T) {
+	var tap wiretap
+	gt.Run(t, gt.Options{Config: gt.Querying + "keep: 1h", Intercept: tap.intercept}, func(t *testing.T, g *gt.Gateway) {
+		accepted, url := tap.submit(g, "")
+		time.Sleep(3 * time.Hour)
+		assert.Equal(t, http.StatusOK, g.Hook(url, says(accepted.UpstreamID, "COMPLETED")).Status)
+		assert.Equal(t, http.StatusUnauthorized, g.Hook(url[:len(url)-4]+strings.Repeat("z", 4), "{}").Status)
+		assert.Empty(t, g.Tasks(""))
+	})
+}
