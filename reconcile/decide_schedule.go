@@ -45,6 +45,9 @@ func (d *draft) schedule() task.Work {
 		return timerAt(d.giveUpAt())
 	}
 	at := max(d.nextLook(step), d.Watch.NotBefore)
+	if d.policy.PollMax > 0 {
+		step.Every = min(step.Every, d.policy.PollMax) // or the shared beat would overrule the setting
+	}
 	if every := task.Time(step.Every.Milliseconds()); every > 0 {
 		at = (at + every - 1) / every * every
 	}

@@ -126,7 +126,7 @@ upstreams:
     base_url: %[2]s/morelogin
     client_id: %[4]q
     client_secret: %[5]q
-    poll: {first: 1s, max: 1s}
+    poll: {max: 1s}
 `
 
 func (d *demo) invite() {
