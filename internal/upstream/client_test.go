@@ -3,7 +3,7 @@ package upstream
 import (
 	"compress/gzip"
 	"context"
-	"io"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -73,17 +73,17 @@ func TestReplyLimit(t *testing.T) {
 	client, server := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case "/exact":
-			io.WriteString(w, strings.Repeat("x", 1000))
+			fmt.Fprint(w, strings.Repeat("x", 1000))
 		case "/declared":
-			io.WriteString(w, strings.Repeat("x", 1001))
+			fmt.Fprint(w, strings.Repeat("x", 1001))
 		case "/inflated":
 			w.Header().Set("Content-Encoding", "gzip")
 			zipped := gzip.NewWriter(w)
-			io.WriteString(zipped, strings.Repeat("x", 100_000))
+			fmt.Fprint(zipped, strings.Repeat("x", 100_000))
 			zipped.Close()
 		case "/cut":
 			w.Header().Set("Content-Length", "10")
-			io.WriteString(w, "half")
+			fmt.Fprint(w, "half")
 		}
 	})
 	reply, err := client.Do(t.Context(), Request{Method: http.MethodGet, URL: server.URL + "/exact"})
@@ -98,7 +98,7 @@ func TestReplyLimit(t *testing.T) {
 }
 
 func TestRedirects(t *testing.T) {
-	echoKey := func(w http.ResponseWriter, r *http.Request) { io.WriteString(w, r.Header.Get("X-Key")) }
+	echoKey := func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Header.Get("X-Key")) }
 	_, other := serve(t, echoKey)
 	client, server := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if to, ok := map[string]string{"/here": "/end", "/away": other.URL, "/loop": "/loop"}[r.URL.Path]; ok {

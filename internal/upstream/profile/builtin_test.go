@@ -361,3 +361,16 @@ func TestTheGuidesProfileWorksForItsVendor(t *testing.T) {
 		}
 	})
 }
+
+func TestRetryAfterOnA202IsObeyed(t *testing.T) {
+	unhurried := func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if next.ServeHTTP(w, r); w.Header().Get("Retry-After") != "" {
+				w.Header().Set("Retry-After", "120") // the transport has not read the headers yet
+			}
+		})
+	}
+	run(t, "http-202", gatewaytest.Options{Intercept: unhurried}, func(t *testing.T, w world) {
+		assert.Equal(t, 3, w.succeeds(w.submit(`"duration":"5m"`)).Polls)
+	})
+}

@@ -22,10 +22,9 @@ type source string
 // sources are alternatives, of which the first that is present counts.
 type sources []source
 
-const (
-	wholeBody    source = "$"
-	headerPrefix        = "header:"
-)
+const wholeBody source = "$"
+
+const headerPrefix = "header:"
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (s *source) UnmarshalText(text []byte) error {

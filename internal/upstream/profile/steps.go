@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 
@@ -164,9 +165,7 @@ func (v *vendor) send(ctx context.Context, r *request) (*upstream.Reply, error) 
 			out.Header.Set(name, value)
 		}
 	}
-	for name, values := range r.header {
-		out.Header[name] = values
-	}
+	maps.Copy(out.Header, r.header)
 	return v.account.Client.Do(ctx, out)
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"strings"
 	"testing"
@@ -55,11 +56,9 @@ func dial(t *testing.T, name string, secrets ...string) *wire {
 
 func reply(status int, body string, header ...string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
-		for name, values := range headers(header...) {
-			w.Header()[name] = values
-		}
+		maps.Copy(w.Header(), headers(header...))
 		w.WriteHeader(status)
-		io.WriteString(w, body)
+		fmt.Fprint(w, body)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -124,7 +125,7 @@ func (v *validator) call(step string, c *call) {
 func (v *validator) submit() {
 	f := v.fieldsOf(submitStep)
 	v.require(len(f.ID)+len(f.PollURL) > 0, "fields.id", "is required; say where the submit's reply has the task's id")
-	v.require(v.Submit.Call.Method != "GET", "submit.method", "the input is sent as the body; use POST or PUT")
+	v.require(v.Submit.Call.Method != http.MethodGet, "submit.method", "the input is sent as the body; use POST or PUT")
 	v.members("submit.set", v.Submit.Set)
 	v.members("submit.defaults", v.Submit.Defaults)
 	key := v.Submit.Idempotency
