@@ -25,7 +25,7 @@ const (
 // Nothing depends on Asynq's retries or its recovery, which takes minutes: a job
 // that is lost is leased and queued again.
 type Queue struct {
-	redis  redis.UniversalClient
+	redis  *dozingClient
 	client *asynq.Client
 	server *asynq.Server
 	log    *slog.Logger
@@ -33,7 +33,7 @@ type Queue struct {
 
 // NewQueue returns a queue on a connection that must outlive it.
 func NewQueue(connection redis.UniversalClient, log *slog.Logger) *Queue {
-	return &Queue{redis: connection, client: asynq.NewClientFromRedisClient(connection), log: log}
+	return &Queue{redis: &dozingClient{UniversalClient: connection}, client: asynq.NewClientFromRedisClient(connection), log: log}
 }
 
 func queueName(upstream string) string { return "gateway:" + upstream }
@@ -53,6 +53,7 @@ func (q *Queue) Put(ctx context.Context, job task.Job) error {
 	if err != nil {
 		return fmt.Errorf("queue job: %w", err)
 	}
+	q.redis.expect(time.Now().Add(max(time.Until(job.At.Std()), 0)))
 	return nil
 }
 
@@ -68,6 +69,9 @@ func (q *Queue) Start(upstreams []string, workers int, work func(context.Context
 		Logger: queueLogger{q.log}, LogLevel: asynq.WarnLevel,
 	})
 	return q.server.Start(asynq.HandlerFunc(func(ctx context.Context, queued *asynq.Task) error {
+		// More jobs may be behind this one, and its own end takes a script too.
+		q.redis.expect(time.Now())
+		defer func() { q.redis.expect(time.Now()) }()
 		var job task.Job
 		if err := json.Unmarshal(queued.Payload(), &job); err != nil || len(job.IDs) == 0 {
 			return fmt.Errorf("not a job of the gateway: %w", asynq.RevokeTask)
@@ -78,7 +82,10 @@ func (q *Queue) Start(upstreams []string, workers int, work func(context.Context
 }
 
 // Shutdown stops taking jobs, and waits for those that are running.
-func (q *Queue) Shutdown() { q.server.Shutdown() }
+func (q *Queue) Shutdown() {
+	q.redis.expect(time.Now().Add(shutdownWait))
+	q.server.Shutdown()
+}
 
 // queueLogger keeps Asynq's many reports of one outage at debug level. The sweep
 // reports the outage once.

@@ -1,0 +1,62 @@
+package reconcile
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+const (
+	// Asynq looks for jobs at full speed until alertFor after the last sign of
+	// one, and from then on once in each nap.
+	alertFor, nap = 2 * time.Second, time.Second
+)
+
+// dozingClient holds back the scripts of an Asynq server that expects no job.
+// Asynq looks at one fixed interval, and one that is short enough for a busy
+// gateway costs an idle one a tenth of a core on the embedded store. No job waits
+// for a nap to end, since the instance that queues it wakes its own server.
+type dozingClient struct {
+	redis.UniversalClient
+
+	mu         sync.Mutex
+	alertUntil time.Time
+	// woken is made by the first to doze, and closed to wake them all.
+	woken chan struct{}
+}
+
+// expect keeps the server alert until a while after that time.
+func (c *dozingClient) expect(at time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if until := at.Add(alertFor); until.After(c.alertUntil) {
+		c.alertUntil = until
+	}
+	if c.woken != nil {
+		close(c.woken)
+		c.woken = nil
+	}
+}
+
+// dozing returns nil while the server is alert.
+func (c *dozingClient) dozing() (woken <-chan struct{}) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.woken == nil && time.Now().After(c.alertUntil) {
+		c.woken = make(chan struct{})
+	}
+	return c.woken
+}
+
+func (c *dozingClient) EvalSha(ctx context.Context, sha string, keys []string, args ...any) *redis.Cmd {
+	if woken := c.dozing(); woken != nil {
+		select {
+		case <-woken:
+		case <-ctx.Done():
+		case <-time.After(nap):
+		}
+	}
+	return c.UniversalClient.EvalSha(ctx, sha, keys, args...)
+}
