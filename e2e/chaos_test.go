@@ -63,7 +63,7 @@ func newChaos(t *testing.T, redis string, env ...string) *chaos {
 	c := &chaos{app: newSubscriber(t, "200ms, 500ms, 1s, 2s")}
 	c.app.flaky.Store(true)
 	c.site = newSite(t, options{
-		redis: redis, subscriber: c.app, upstream: "request_timeout: 5s, poll: {first: 3s, max: 5s}",
+		redis: redis, subscriber: c.app, upstreams: allUpstreams, settings: "request_timeout: 5s, poll: {first: 3s, max: 5s}",
 		sandbox: sandbox.Options{RetryGaps: []time.Duration{time.Second, 3 * time.Second}, Faults: sandbox.Faults{
 			FailTasks: 0.05, RequeueTasks: 0.1, LoseReplies: 0.05, LoseRequests: 0.02, ReadErrors: 0.05,
 			DropWebhooks: 0.3, RepeatWebhooks: 0.2, EarlyWebhooks: 0.1, ReorderWebhooks: 0.1,
@@ -86,7 +86,7 @@ func (c *chaos) run(strikeRedis func(cycle int)) {
 	for wave := range waves {
 		c.app.down.Store(wave/len(strikes) == 1)
 		size, submits := *chaosTasks*(wave+1)/waves-len(tasks), c.sandbox.Totals().Submits
-		tasks = append(tasks, c.submit(requests(len(tasks), size, querying, cloro, replicate))...)
+		tasks = append(tasks, c.submit(c.requests(len(tasks), size))...)
 		until(t, "the wave is under way", func() bool { return c.sandbox.Totals().Submits > submits+size/4 })
 		strikes[wave%len(strikes)](wave / len(strikes))
 	}

@@ -52,17 +52,17 @@ func TestMovingFromTheEmbeddedStoreToRedis(t *testing.T) {
 	long(t)
 	server, app := redistest.Start(t), newSubscriber(t, "1s")
 	app.down.Store(true)
-	s := newSite(t, options{upstream: pollNever, subscriber: app})
+	s := newSite(t, options{upstreams: []string{querying, cloro}, settings: pollNever, subscriber: app})
 	gateway := s.start()
 
 	// Ten tasks that a consumer has seen, ten that it has not, and ten still open.
-	tasks := s.submit(requests(0, 10, querying, cloro))
+	tasks := s.submit(s.requests(0, 10))
 	s.awaitFinal(10)
 	seen, cursor := s.events("")
-	tasks = append(tasks, s.submit(requests(10, 10, querying, cloro))...)
+	tasks = append(tasks, s.submit(s.requests(10, 10))...)
 	s.awaitFinal(20)
 	s.sandbox.SetFaults(unreachable)
-	tasks = append(tasks, s.submit(requests(20, 10, querying, cloro))...)
+	tasks = append(tasks, s.submit(s.requests(20, 10))...)
 	s.awaitAccepted(10)
 
 	for _, args := range [][]string{{"export", "backup.jsonl"}, {"serve"}} {
@@ -91,4 +91,17 @@ func TestMovingFromTheEmbeddedStoreToRedis(t *testing.T) {
 	auditEvents(t, "the consumer", append(seen, unseen...), ended)
 	s.awaitDeliveries()
 	auditEvents(t, "the subscriber", app.received(), ended)
+}
+
+func TestTheDemoChecksOutAndLeavesNothing(t *testing.T) {
+	long(t)
+	dir := t.TempDir()
+	demo := launch(t, dir, nil, binary, "demo", "--exit")
+	require.Zero(t, demo.exitCode())
+	for _, line := range []string{`by webhook +[1-9]`, `rescued by poll +[1-9]`, `lost +0\s`, `run twice +0\s`} {
+		assert.Regexp(t, line, demo.output())
+	}
+	left, err := os.ReadDir(dir)
+	require.NoError(t, err)
+	assert.Empty(t, left)
 }

@@ -34,21 +34,21 @@ func (s *site) awaitRefusedWebhooks(n int) {
 func TestWithRedisDownAllGet503UntilItIsBack(t *testing.T) {
 	long(t)
 	server := redistest.Start(t)
-	s := newSite(t, options{redis: server.URL(), upstream: pollNever, sandbox: sandbox.Options{Faults: unreachable}})
+	s := newSite(t, options{redis: server.URL(), settings: pollNever, sandbox: sandbox.Options{Faults: unreachable}})
 	gateway := s.start()
-	tasks := s.submit(requests(0, 20, querying, cloro))
+	tasks := s.submit(s.requests(0, 20))
 	s.awaitAccepted(20)
 
 	server.Kill()
 	s.awaitRefusedWebhooks(20)
-	assertProblem(t, s.post("/v1/tasks", encode(requests(99, 1, querying)[0])), http.StatusServiceUnavailable, api.Unavailable)
+	assertProblem(t, s.post("/v1/tasks", encode(s.requests(99, 1)[0])), http.StatusServiceUnavailable, api.Unavailable)
 	assertProblem(t, s.get("/readyz"), http.StatusServiceUnavailable, api.Unavailable)
 	assert.Equal(t, http.StatusOK, s.get("/healthz").status)
 	assert.Contains(t, string(s.get("/metrics").body), "gateway_store_up 0")
 
 	server.Restart()
 	until(t, "it is ready again", func() bool { return s.get("/readyz").ok() })
-	tasks = append(tasks, s.submit(requests(20, 20, querying, cloro))...)
+	tasks = append(tasks, s.submit(s.requests(20, 20))...)
 	assert.Equal(t, map[task.Source]int{task.FromWebhook: 40}, settlers(s.audit(tasks)))
 
 	server.Kill()
@@ -64,21 +64,21 @@ func TestStartsBeforeRedis(t *testing.T) {
 	gateway.awaitOutput("waiting for the store")
 	assert.Equal(t, http.StatusOK, gateway.api.get("/healthz").status)
 	assertProblem(t, gateway.api.get("/readyz"), http.StatusServiceUnavailable, api.Unavailable)
-	assertProblem(t, gateway.hooks.post("/hooks/"+cloro, []byte("{}")), http.StatusServiceUnavailable, api.Unavailable)
+	assertProblem(t, gateway.hooks.post("/hooks/"+querying, []byte("{}")), http.StatusServiceUnavailable, api.Unavailable)
 	impatient.stop()
 
 	server.Restart()
 	gateway.join()
-	s.audit(s.submit(requests(0, 5, querying)))
+	s.audit(s.submit(s.requests(0, 5)))
 }
 
 func TestTLSWithAnACLUser(t *testing.T) {
 	long(t)
 	address := redistest.StartTLS(t, redistest.Rules)
 	app := newSubscriber(t, "1s")
-	s := newSite(t, options{redis: address, upstream: pollSoon, subscriber: app, sandbox: sandbox.Options{Faults: sandbox.Faults{DropWebhooks: 0.5}}})
+	s := newSite(t, options{redis: address, upstreams: allUpstreams, settings: pollSoon, subscriber: app, sandbox: sandbox.Options{Faults: sandbox.Faults{DropWebhooks: 0.5}}})
 	gateway := s.start("--log-level=debug")
-	ended := s.audit(s.submit(requests(0, 30, querying, cloro, replicate)))
+	ended := s.audit(s.submit(s.requests(0, 30)))
 	s.awaitDeliveries()
 	auditEvents(t, "the subscriber", app.received(), ended)
 	gateway.stop()
@@ -103,12 +103,12 @@ func TestAFullRedisRefusesNewTasksFirst(t *testing.T) {
 	setMaxMemory := func(mib int) {
 		require.NoError(t, redis.ConfigSet(t.Context(), "maxmemory", strconv.Itoa(mib<<20)).Err())
 	}
-	s := newSite(t, options{redis: server.URL(), upstream: pollNever, sandbox: sandbox.Options{Faults: unreachable}})
+	s := newSite(t, options{redis: server.URL(), settings: pollNever, sandbox: sandbox.Options{Faults: unreachable}})
 	s.start()
-	tasks := s.submit(requests(0, 20, querying))
+	tasks := s.submit(s.requests(0, 20))
 	s.awaitAccepted(20)
 	require.NoError(t, redis.SetRange(t.Context(), "filler", 100<<20, "x").Err())
-	another := encode(requests(20, 1, querying)[0])
+	another := encode(s.requests(20, 1)[0])
 
 	// Over the limit nothing can be written, and reading goes on.
 	setMaxMemory(50)
@@ -124,16 +124,16 @@ func TestAFullRedisRefusesNewTasksFirst(t *testing.T) {
 	assertProblem(t, s.post("/v1/tasks", another), http.StatusServiceUnavailable, api.StorageFull)
 
 	require.NoError(t, redis.Del(t.Context(), "filler").Err())
-	s.audit(append(tasks, s.submit(requests(20, 1, querying))...))
+	s.audit(append(tasks, s.submit(s.requests(20, 1))...))
 }
 
 func TestRetentionLeavesNoKeyOfATask(t *testing.T) {
 	long(t)
 	server, app := redistest.Start(t), newSubscriber(t, "1s")
-	s := newSite(t, options{redis: server.URL(), subscriber: app, sandbox: sandbox.Options{Faults: sandbox.Faults{FailTasks: 0.2}}})
+	s := newSite(t, options{redis: server.URL(), upstreams: allUpstreams, subscriber: app, sandbox: sandbox.Options{Faults: sandbox.Faults{FailTasks: 0.2}}})
 	s.start("--keep=1s")
 	_, beginning := s.events("")
-	list := requests(0, 60, querying, cloro, replicate)
+	list := s.requests(0, 60)
 	for i := range list {
 		list[i].Labels = map[string]string{"run": "dec", "own": list[i].Key}
 	}

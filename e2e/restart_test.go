@@ -24,13 +24,13 @@ func TestWhatWasAcknowledgedSurvivesKill9(t *testing.T) {
 	inBothStores(t, func(t *testing.T, redis string) {
 		// Nothing polls, and an acknowledged webhook is not sent again, so one that
 		// was not stored would leave its task open for good.
-		s := newSite(t, options{redis: redis, upstream: pollNever + ", request_timeout: 5s"})
+		s := newSite(t, options{redis: redis, settings: pollNever + ", request_timeout: 5s"})
 		var tasks []api.Task
 		for range 3 {
 			gateway, before := s.start(), s.sandbox.Totals().Webhooks.Acknowledged
-			tasks = append(tasks, s.submit(requests(len(tasks), 60, querying, cloro))...)
+			tasks = append(tasks, s.submit(s.requests(len(tasks), 60))...)
 			until(t, "webhooks are coming in", func() bool { return s.sandbox.Totals().Webhooks.Acknowledged >= before+10 })
-			tasks = append(tasks, s.submit(requests(len(tasks), 20, querying, cloro))...)
+			tasks = append(tasks, s.submit(s.requests(len(tasks), 20))...)
 			gateway.kill()
 		}
 		s.sandbox.SetFaults(unreachable)
@@ -52,16 +52,16 @@ func TestAnotherInstanceTakesOverTheWorkOfAKilledOne(t *testing.T) {
 	long(t)
 	server := redistest.Start(t)
 	s := newSite(t, options{
-		redis: server.URL(), upstream: pollSoon + ", request_timeout: 15s",
+		redis: server.URL(), settings: pollSoon + ", request_timeout: 15s",
 		sandbox: sandbox.Options{Faults: sandbox.Faults{DropWebhooks: 1}},
 	})
 	doomed, held := s.start(), s.holdReplies()
-	tasks := s.submit(requests(0, 5, querying))
+	tasks := s.submit(s.requests(0, 5))
 	until(t, "the submits are out", func() bool { return held.calls.Load() >= 5 })
 	// This one is a poll, since the upstream knows it already.
-	tracked := api.TaskRequest{Upstream: cloro, Key: "task-5", UpstreamID: api.Literal(s.submitDirectly(requests(5, 1, cloro)[0]))}
+	tracked := api.TaskRequest{Key: "task-5", UpstreamID: api.Literal(s.submitDirectly(s.requests(5, 1)[0]))}
 	tasks = append(tasks, s.submit([]api.TaskRequest{tracked})...)
-	until(t, "the poll is out", func() bool { return s.sandbox.Ledger().Vendors["cloro"].Polls > 0 })
+	until(t, "the poll is out", func() bool { return s.sandbox.Totals().Polls > 0 })
 	doomed.kill()
 	killedAt := time.Now()
 	s.releaseReplies()
@@ -85,7 +85,7 @@ func TestAnotherInstanceTakesOverTheWorkOfAKilledOne(t *testing.T) {
 
 func TestShutdownReleasesWaitersAndStoresRepliesInFlight(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, options{upstream: pollNever + ", request_timeout: 10m", sandbox: sandbox.Options{Faults: unreachable}})
+	s := newSite(t, options{upstreams: []string{replicate}, settings: pollNever + ", request_timeout: 10m", sandbox: sandbox.Options{Faults: unreachable}})
 	gateway, held := s.start(), s.holdReplies()
 
 	sent := make(chan struct{}, 2)
@@ -98,7 +98,7 @@ func TestShutdownReleasesWaitersAndStoresRepliesInFlight(t *testing.T) {
 	feedWaiter := wait(traced, http.MethodGet, "/v1/events?wait=1h", nil)
 	<-sent
 	// This upstream takes no resend, so only the reply can tell the task's id.
-	taskWaiter := wait(t.Context(), http.MethodPost, "/v1/tasks?wait=1h", encode(requests(0, 1, replicate)[0]))
+	taskWaiter := wait(t.Context(), http.MethodPost, "/v1/tasks?wait=1h", encode(s.requests(0, 1)[0]))
 	until(t, "the submit is out", func() bool { return held.calls.Load() == 1 })
 
 	gateway.leave()

@@ -18,12 +18,12 @@ func TestTasksSettleOnceWhateverBecomesOfTheirWebhooks(t *testing.T) {
 		if testing.Short() {
 			n, settings = 50, pollSoon
 		}
-		s := newSite(t, options{redis: redis, upstream: settings, sandbox: sandbox.Options{
+		s := newSite(t, options{redis: redis, settings: settings, sandbox: sandbox.Options{
 			Faults: sandbox.Faults{DropWebhooks: 0.3, RepeatWebhooks: 0.2, EarlyWebhooks: 0.1, FailTasks: 0.05, RequeueTasks: 0.1},
 		}})
 		s.start()
 		began := time.Now()
-		tasks := s.submit(requests(0, n, querying))
+		tasks := s.submit(s.requests(0, n))
 		s.awaitFinal(n)
 		took := time.Since(began)
 
@@ -41,11 +41,11 @@ func TestAPlanLimitIsKeptBusyWithFewRefusals(t *testing.T) {
 	for name, settings := range map[string]string{"told": "max_in_flight: 50", "learned": ""} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newSite(t, options{upstream: settings, sandbox: sandbox.Options{
+			s := newSite(t, options{settings: settings, sandbox: sandbox.Options{
 				PlanLimit: limit, MinDuration: time.Second, MaxDuration: 3 * time.Second,
 			}})
 			s.start()
-			s.audit(s.submit(requests(0, *planTasks, querying)))
+			s.audit(s.submit(s.requests(0, *planTasks)))
 
 			ledger := s.sandbox.Ledger()
 			first, last := ledger.Runs[0].CreatedAt, time.Time{}

@@ -24,11 +24,16 @@ import (
 
 const apiToken = "token-of-the-e2e-tests"
 
-// The upstreams of every site. On a Cluster of three, each name has its own master.
+// The names of upstreams. On a Cluster of three, each name has its own master.
 const (
 	querying  = "answers" // idempotency keys, unsigned webhooks
 	cloro     = "monitor" // idempotency keys, signed webhooks
 	replicate = "models"  // no idempotency: a second submit runs twice
+)
+
+var (
+	profiles     = map[string]string{querying: "querying", cloro: "cloro", replicate: "replicate"}
+	allUpstreams = []string{querying, cloro, replicate}
 )
 
 // Settings for all of a site's upstreams.
@@ -42,6 +47,7 @@ const (
 type site struct {
 	client
 	dir        string
+	upstreams  []string
 	sandbox    *sandbox.Sandbox
 	vendors    *httptest.Server
 	hooks, api *balancer
@@ -54,8 +60,10 @@ type options struct {
 	sandbox sandbox.Options
 	// redis is empty for the embedded store.
 	redis string
-	// upstream holds settings for each upstream, as the inside of a YAML flow mapping.
-	upstream   string
+	// upstreams is querying alone, unless it is set.
+	upstreams []string
+	// settings are for each upstream, as the inside of a YAML flow mapping.
+	settings   string
 	subscriber *subscriber
 }
 
@@ -74,25 +82,28 @@ func newSite(t *testing.T, o options) *site {
 	t.Cleanup(s.vendors.Close)
 	t.Cleanup(s.sandbox.Close)
 
-	config := strings.NewReplacer(
-		"HOOKS", s.hooks.URL, "TOKEN", apiToken, "REDIS", o.redis, "SANDBOX", s.vendors.URL,
-		"KEY", sandbox.DefaultAPIKey, "SECRET", sandbox.DefaultWebhookSecret, "MORE", o.upstream,
-	).Replace(`public_url: HOOKS
-hooks_listen: 127.0.0.1:0
-api_listen: 127.0.0.1:0
-api_tokens: [TOKEN]
-redis: "REDIS"
-upstreams:
-  ` + querying + `: {profile: querying, base_url: "SANDBOX/querying", api_key: KEY, MORE}
-  ` + cloro + `: {profile: cloro, base_url: "SANDBOX/cloro", api_key: KEY, webhook_secrets: [SECRET], MORE}
-  ` + replicate + `: {profile: replicate, base_url: "SANDBOX/replicate", api_key: KEY, webhook_secrets: [SECRET], MORE}
-`)
+	config := fmt.Sprintf("public_url: %s\nhooks_listen: 127.0.0.1:0\napi_listen: 127.0.0.1:0\napi_tokens: [%s]\nredis: %q\nupstreams:\n",
+		s.hooks.URL, apiToken, o.redis)
+	if o.upstreams == nil {
+		o.upstreams = []string{querying}
+	}
+	s.upstreams = o.upstreams
+	for _, name := range o.upstreams {
+		settings := o.settings
+		if name != querying {
+			settings = "webhook_secrets: [" + sandbox.DefaultWebhookSecret + "], " + settings
+		}
+		config += fmt.Sprintf("  %s: {profile: %s, base_url: '%s/%[2]s', api_key: %[4]s, %s}\n",
+			name, profiles[name], s.vendors.URL, sandbox.DefaultAPIKey, settings)
+	}
 	if to := o.subscriber; to != nil {
 		config += fmt.Sprintf("subscribers:\n  app: {url: %q, secrets: [%s], timeout: 5s, retry: [%s]}\n", to.URL, subscriberSecret, to.retry)
 	}
 	require.NoError(t, os.WriteFile(filepath.Join(s.dir, "gateway.yaml"), []byte(config), 0o600))
 	return s
 }
+
+func (s *site) requests(first, n int) []api.TaskRequest { return requests(first, n, s.upstreams...) }
 
 // inBothStores runs the test on Redis, and with an empty URL for the embedded store.
 func inBothStores(t *testing.T, test func(t *testing.T, redis string)) {
@@ -197,10 +208,10 @@ func (s *site) serveVendors(w http.ResponseWriter, r *http.Request) {
 	_, _ = reply.Body.WriteTo(w) // the caller may be dead
 }
 
-// submitDirectly sends the request's input to cloro past the gateway, and returns its id.
+// submitDirectly sends the request's input to querying past the gateway, and returns its id.
 func (s *site) submitDirectly(request api.TaskRequest) string {
 	s.t.Helper()
-	req := httptest.NewRequest(http.MethodPost, "/cloro/v1/async/task", bytes.NewReader(request.Input))
+	req := httptest.NewRequest(http.MethodPost, "/querying/v1/async/task", bytes.NewReader(request.Input))
 	req.Header.Set("Authorization", "Bearer "+sandbox.DefaultAPIKey)
 	s.sandbox.ServeHTTP(httptest.NewRecorder(), req)
 	runs := s.runs()[request.Key]

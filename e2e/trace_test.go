@@ -36,11 +36,11 @@ var taskSpans = []string{"POST /v1/tasks", "task", "submit", "poll", "webhook", 
 // sent their spans when it returns.
 func traceOneTask(t *testing.T, env ...string) {
 	app := newSubscriber(t, "1s")
-	s := newSite(t, options{upstream: pollSoon, subscriber: app, sandbox: sandbox.Options{Faults: unreachable}})
+	s := newSite(t, options{settings: pollSoon, subscriber: app, sandbox: sandbox.Options{Faults: unreachable}})
 	s.env = env
 	first, caller := s.start(), s.client
 	caller.header = http.Header{"Traceparent": {"00-" + callerTrace + "-" + callerSpan + "-01"}}
-	got := decode[api.Task](t, caller.post("/v1/tasks?wait=1h", encode(requests(0, 1, querying)[0])))
+	got := decode[api.Task](t, caller.post("/v1/tasks?wait=1h", encode(s.requests(0, 1)[0])))
 	require.EqualValues(t, task.FromPoll, got.SettledBy)
 	assert.EqualValues(t, callerTrace, got.TraceID)
 	s.awaitDeliveries()
@@ -126,7 +126,7 @@ func TestADeadCollectorHoldsNothingUp(t *testing.T) {
 		"OTEL_BSP_MAX_QUEUE_SIZE=8", "OTEL_BSP_MAX_EXPORT_BATCH_SIZE=4",
 	}
 	gateway := s.start()
-	s.audit(s.submit(requests(0, 100, querying)))
+	s.audit(s.submit(s.requests(0, 100)))
 	gateway.stop()
 	assert.EqualValues(t, 1, exports.Load())
 }
@@ -134,6 +134,7 @@ func TestADeadCollectorHoldsNothingUp(t *testing.T) {
 // collector is an OTLP receiver.
 type collector struct {
 	collectorpb.UnimplementedTraceServiceServer
+	url string
 	// env points a gateway at it.
 	env   []string
 	mu    sync.Mutex
@@ -143,7 +144,8 @@ type collector struct {
 func newCollector(t *testing.T, protocol string) *collector {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	c := &collector{env: []string{"OTEL_EXPORTER_OTLP_ENDPOINT=http://" + listener.Addr().String(), "OTEL_EXPORTER_OTLP_PROTOCOL=" + protocol}}
+	c := &collector{url: "http://" + listener.Addr().String()}
+	c.env = []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + c.url, "OTEL_EXPORTER_OTLP_PROTOCOL=" + protocol}
 	if protocol == "grpc" {
 		server := grpc.NewServer()
 		collectorpb.RegisterTraceServiceServer(server, c)

@@ -1,0 +1,8 @@
+# yaml-language-server: $schema=../schema/gateway.schema.json
+# What docker-compose.yml gives the gateway. Add upstreams and subscribers here,
+# and put the secrets that they name in .env. See docs/configuration.md.
+upstreams:
+  querying:
+    profile: querying
+    api_key: ${QUERYING_API_KEY}
+    base_url: ${QUERYING_BASE_URL:-}

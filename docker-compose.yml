@@ -1,0 +1,62 @@
+# With a querying.ai account: put QUERYING_API_KEY and GATEWAY_TOKEN in .env, then
+#   docker compose up --build
+# Without one, against the sandbox:
+#   docker compose --env-file deploy/sandbox.env up --build
+# docs/deployment.md has the rest.
+name: gateway
+
+services:
+  gateway:
+    build: .
+    # Secrets that deploy/gateway.yaml names, and any GATEWAY_* or OTEL_* setting.
+    env_file: [{path: .env, required: false}]
+    environment:
+      GATEWAY_CONFIG: /etc/gateway/gateway.yaml
+      GATEWAY_API_TOKENS: ${GATEWAY_TOKEN:?the API needs a token. Make one with `openssl rand -hex 32` and put it in .env}
+      GATEWAY_PUBLIC_URL: ${GATEWAY_PUBLIC_URL:-}
+      GATEWAY_REDIS: redis://redis:6379/0
+      OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4318
+      QUERYING_API_KEY: ${QUERYING_API_KEY:-}
+      QUERYING_BASE_URL: ${QUERYING_BASE_URL:-}
+    volumes: [./deploy/gateway.yaml:/etc/gateway/gateway.yaml:ro]
+    ports:
+      - 8080:8080 # webhooks, which upstreams must reach
+      - 127.0.0.1:8081:8081 # API, console and metrics
+    depends_on:
+      redis: {condition: service_healthy}
+    read_only: true
+    cap_drop: [ALL]
+    security_opt: [no-new-privileges:true]
+    # Calls that are out get time to store their replies. Docker's 10 s would cut them off.
+    stop_grace_period: 45s
+    restart: unless-stopped
+
+  redis:
+    image: redis:8-alpine
+    command: [redis-server, --appendonly, "yes", --appendfsync, everysec, --maxmemory, "${REDIS_MAXMEMORY:-1gb}", --maxmemory-policy, noeviction]
+    volumes: [redis:/data]
+    healthcheck:
+      test: [CMD-SHELL, redis-cli ping | grep -q PONG]
+      interval: 2s
+      start_period: 5m # a large append-only file takes a while to load
+    restart: unless-stopped
+
+  jaeger:
+    image: jaegertracing/jaeger:2.12.0
+    command: [--config, /etc/jaeger/jaeger.yaml]
+    volumes: [./deploy/jaeger.yaml:/etc/jaeger/jaeger.yaml:ro]
+    ports: [127.0.0.1:16686:16686]
+    restart: unless-stopped
+
+  sandbox:
+    profiles: [sandbox]
+    build: .
+    command: [sandbox, --listen, "0.0.0.0:8090", --drop-webhooks, "0.3"]
+    ports: [127.0.0.1:8090:8090]
+    healthcheck:
+      test: [CMD, wget, -q, -Y, "off", -O, /dev/null, "http://127.0.0.1:8090/sandbox/faults"]
+    read_only: true
+    cap_drop: [ALL]
+
+volumes:
+  redis:
