@@ -20,6 +20,9 @@ import (
 // anew for every range query, and so slows down as it fills.
 const embeddedLimit = 30_000
 
+// ErrInUse means that another process has the embedded store open.
+var ErrInUse = errors.New("another gateway is using")
+
 // Open returns the embedded store, with its journal in dir. One process at a
 // time may have it open.
 func Open(ctx context.Context, dir string) (*Store, error) {
@@ -30,7 +33,7 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 	if ok, err := lock.TryLock(); err != nil {
 		return nil, fmt.Errorf("data_dir: %w", err)
 	} else if !ok {
-		return nil, fmt.Errorf("data_dir: another gateway is using %s. Stop it, or set redis to run several", dir)
+		return nil, fmt.Errorf("data_dir: %w %s. Stop it, or set redis to run several", ErrInUse, dir)
 	}
 
 	server := miniredis.NewMiniRedis()

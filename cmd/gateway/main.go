@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/gateway/gateway/internal/cli"
 )
 
 // version is stamped by the release command.
@@ -22,6 +24,9 @@ type commands struct {
 	Serve   serveCmd   `cmd:"" group:"Run" help:"Run the gateway."`
 	Sandbox sandboxCmd `cmd:"" group:"Run" help:"Run simulated upstreams, with faults to switch on."`
 
+	cli.Commands
+
+	Doctor  doctorCmd  `cmd:"" group:"Maintain" help:"Check the configuration, store, credentials and public URL."`
 	Export  exportCmd  `cmd:"" group:"Maintain" help:"Write everything stored to a file."`
 	Import  importCmd  `cmd:"" group:"Maintain" help:"Load an export into the store."`
 	Profile profileCmd `cmd:"" group:"Maintain" help:"List, show and try out upstream profiles."`
@@ -31,13 +36,13 @@ type commands struct {
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	if len(os.Args) == 1 {
-		os.Args = append(os.Args, "--help")
+	args := os.Args[1:]
+	if len(args) == 0 {
+		args = []string{"--help"}
 	}
-	command := kong.Parse(&commands{}, kong.Name("gateway"), kong.BindTo(ctx, (*context.Context)(nil)),
+	os.Exit(cli.Run(ctx, &commands{}, args, cli.Env{In: os.Stdin, Out: os.Stdout, Err: os.Stderr},
 		kong.Description("One answer for every task of an asynchronous API, by webhook or by poll."),
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
-	command.FatalIfErrorf(command.Run())
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true})))
 }
 
 type versionCmd struct{}

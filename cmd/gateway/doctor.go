@@ -1,0 +1,161 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gateway/gateway/internal/cli"
+	"github.com/gateway/gateway/internal/config"
+	"github.com/gateway/gateway/internal/task"
+	"github.com/gateway/gateway/internal/upstream"
+	"github.com/gateway/gateway/internal/upstream/catalog"
+	"github.com/gateway/gateway/redisstore"
+)
+
+// checkTimeout bounds each call that the doctor makes.
+const checkTimeout = 10 * time.Second
+
+type doctorCmd struct {
+	config.Flags `embed:""`
+	API          string `name:"api" env:"GATEWAY_API" placeholder:"URL" help:"The running gateway's API. Default: api_listen."`
+	JSON         bool   `name:"json" help:"Write JSON, one finding a line."`
+}
+
+func (c *doctorCmd) Help() string {
+	return `Give it the configuration, flags and variables that serve gets. It works with the gateway running or not, and buys nothing. The exit code is 6 if it finds a problem.
+
+Examples:
+
+    gateway doctor
+    gateway doctor --config gateway.yaml --public-url https://hooks.example.com`
+}
+
+func (c *doctorCmd) Run(ctx context.Context, env cli.Env) error {
+	findings := c.examine(ctx)
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if c.JSON {
+		for _, f := range findings {
+			if err := cli.WriteJSON(env.Out, f); err != nil {
+				return err
+			}
+		}
+	} else if err := cli.WriteFindings(env.Out, findings); err != nil {
+		return err
+	}
+	return cli.NeedsAttention(cli.Problems(findings))
+}
+
+// subject is what a check looks at.
+type subject string
+
+func (s subject) found(level cli.Level, text, fix string) []cli.Finding {
+	return []cli.Finding{{Level: level, Subject: string(s), Text: text, Fix: fix}}
+}
+
+func (c *doctorCmd) examine(ctx context.Context) (findings []cli.Finding) {
+	const configuration subject = "configuration"
+	transport := upstream.NewTransport(1)
+	defer transport.CloseIdleConnections()
+	var upstreams map[string]task.Upstream
+	cfg, err := config.Load(c.Flags)
+	if err == nil {
+		upstreams, err = catalog.Open(cfg, transport)
+	}
+	if err != nil {
+		// Each line has its place and its fix.
+		for line := range strings.Lines(err.Error()) {
+			findings = append(findings, configuration.found(cli.Problem, strings.TrimSpace(line), "")...)
+		}
+		return append(findings, configuration.found(cli.Note, "nothing else was checked", "correct it, and run the doctor again")...)
+	}
+
+	// All at once, so that several dead hosts cost one timeout.
+	results := make([][]cli.Finding, len(cfg.Upstreams)+2)
+	var checks sync.WaitGroup
+	checks.Go(func() { results[0] = checkStore(ctx, cfg) })
+	for i, u := range cfg.Upstreams {
+		checks.Go(func() { results[i+1] = checkCredentials(ctx, u.Name, upstreams[u.Name]) })
+	}
+	checks.Go(func() { results[len(results)-1] = checkPublicURL(ctx, cfg, c.API, transport) })
+	checks.Wait()
+	valid := configuration.found(cli.OK, "valid, with the upstreams "+strings.Join(cfg.UpstreamNames(), ", "), "")
+	return append(valid, slices.Concat(results...)...)
+}
+
+func checkStore(ctx context.Context, cfg *config.Config) []cli.Finding {
+	const s subject = "store"
+	fix := "check that Redis runs, and the address, user and password in redis"
+	if cfg.Redis == "" {
+		fix = "give the gateway's user a data_dir that it can read and write, or set redis"
+		// Opening would create it, perhaps for another user than the gateway's.
+		if _, err := os.Stat(cfg.DataDir); errors.Is(err, fs.ErrNotExist) {
+			if err := canCreate(cfg.DataDir); err != nil {
+				return s.found(cli.Problem, fmt.Sprintf("cannot create %s: %v", cfg.DataDir, err), fix)
+			}
+			return s.found(cli.OK, "embedded, to be created in "+cfg.DataDir, "")
+		}
+	}
+	store, err := openStore(ctx, cfg)
+	if errors.Is(err, redisstore.ErrInUse) {
+		return s.found(cli.OK, "embedded, in "+cfg.DataDir+", in use by a running gateway", "")
+	} else if err != nil {
+		return s.found(cli.Problem, err.Error(), fix)
+	}
+	defer store.Close()
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	if err := store.Prepare(ctx, nil); err != nil {
+		return s.found(cli.Problem, err.Error(), fix)
+	} else if cfg.Redis == "" {
+		return s.found(cli.OK, "embedded, in "+cfg.DataDir, "")
+	}
+
+	risks, err := store.Inspect(ctx)
+	if err != nil {
+		return s.found(cli.Note, "Redis answers, but: "+err.Error(), "see for yourself that it has appendonly yes and maxmemory-policy noeviction")
+	} else if len(risks) == 0 {
+		return s.found(cli.OK, "Redis answers, persists, and does not evict tasks", "")
+	}
+	var findings []cli.Finding
+	for _, risk := range risks {
+		findings = append(findings, s.found(cli.Problem, risk.Risk, risk.Fix)...)
+	}
+	return findings
+}
+
+// canCreate tries the nearest directory that exists above dir, and leaves nothing there.
+func canCreate(dir string) error {
+	parent := filepath.Dir(filepath.Clean(dir))
+	trial, err := os.MkdirTemp(parent, ".doctor-")
+	if errors.Is(err, fs.ErrNotExist) && parent != dir {
+		return canCreate(parent)
+	} else if err != nil {
+		return err
+	}
+	return os.Remove(trial)
+}
+
+func checkCredentials(ctx context.Context, name string, vendor task.Upstream) []cli.Finding {
+	s := subject("upstream " + name)
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	switch err := vendor.Probe(ctx); {
+	case err == nil:
+		return s.found(cli.OK, "it answers, and takes the credentials", "")
+	case errors.Is(err, errors.ErrUnsupported):
+		return s.found(cli.Note, "not checked, since its profile has no free read", "submit one task, and look at `gateway status`")
+	default:
+		return s.found(cli.Problem, err.Error(),
+			"under upstreams."+name+", compare the credentials with the vendor's dashboard, and see that this machine reaches base_url")
+	}
+}

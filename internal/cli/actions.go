@@ -1,0 +1,156 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/gateway/gateway/internal/api"
+	"github.com/gateway/gateway/internal/client"
+	"github.com/gateway/gateway/internal/task"
+)
+
+// selection is tasks by name, or by filters.
+type selection struct {
+	Tasks []string `arg:"" optional:"" name:"task" help:"Ids, keys or upstream ids. Or give filters."`
+	filterFlags
+	apiFlags
+}
+
+// apply goes on after a task that refuses, so that one does not shield the rest.
+func (c selection) apply(ctx context.Context, env Env,
+	one func(*client.Client, context.Context, task.ID) (api.Task, error),
+	all func(*client.Client, context.Context, client.Filter) (api.Bulk, error),
+) error {
+	s, err := c.connect(env)
+	if err != nil {
+		return err
+	}
+	switch filter, err := c.filter(); {
+	case err != nil:
+		return err
+	case filter.IsZero() == (len(c.Tasks) == 0):
+		return badInput("give either tasks, or filters such as --upstream NAME or --label NAME:VALUE")
+	case len(c.Tasks) == 0:
+		n, err := all(s.client, ctx, filter)
+		if err != nil {
+			return err
+		}
+		return s.writeBulk(n)
+	}
+
+	var done []api.Task
+	var failures []error
+	for _, name := range c.Tasks {
+		var t api.Task
+		id, err := s.find(ctx, name)
+		if err == nil {
+			t, err = one(s.client, ctx, id)
+		}
+		if err == nil {
+			done = append(done, t)
+		} else if failures = append(failures, fmt.Errorf("%s: %w", name, err)); isAway(err) || ctx.Err() != nil {
+			break
+		}
+	}
+	return errors.Join(append(failures, s.writeTasks(done))...)
+}
+
+type pollCmd struct{ selection }
+
+func (c *pollCmd) Help() string {
+	return `Expired tasks are polled too.
+
+Examples:
+
+    gateway poll order-17
+    gateway poll --upstream querying --state expired`
+}
+
+func (c *pollCmd) Run(ctx context.Context, env Env) error {
+	return c.apply(ctx, env, (*client.Client).Poll, (*client.Client).PollAll)
+}
+
+type cancelCmd struct{ selection }
+
+func (c *cancelCmd) Help() string {
+	return `A task that has been sent can be cancelled only where its upstream has a call for that.
+
+Examples:
+
+    gateway cancel order-17 order-18
+    gateway cancel --label run:dec --state waiting`
+}
+
+func (c *cancelCmd) Run(ctx context.Context, env Env) error {
+	return c.apply(ctx, env, (*client.Client).Cancel, (*client.Client).CancelAll)
+}
+
+type resolveCmd struct {
+	Task       string `arg:"" help:"The task's id or key."`
+	UpstreamID string `name:"upstream-id" xor:"how" placeholder:"ID" help:"The upstream has it, under this id."`
+	Resubmit   bool   `xor:"how" required:"" help:"The upstream does not have it: send it again."`
+	Failed     bool   `xor:"how" required:"" help:"Give it up as failed."`
+	apiFlags
+}
+
+func (c *resolveCmd) Help() string {
+	return `Look for the task in the upstream's own dashboard first: --resubmit buys it twice if it is there.
+
+Examples:
+
+    gateway resolve order-17 --upstream-id t-1
+    gateway resolve order-17 --resubmit`
+}
+
+func (c *resolveCmd) Run(ctx context.Context, env Env) error {
+	if c.UpstreamID == "" && !c.Resubmit && !c.Failed {
+		return badInput("give one of --upstream-id, --resubmit and --failed")
+	}
+	s, err := c.connect(env)
+	if err != nil {
+		return err
+	}
+	id, err := s.find(ctx, c.Task)
+	if err != nil {
+		return err
+	}
+	resolution := api.Resolution{UpstreamID: api.Literal(c.UpstreamID), Resubmit: c.Resubmit}
+	if c.Failed {
+		resolution.State = task.Failed
+	}
+	t, err := s.client.Resolve(ctx, id, resolution)
+	if err != nil {
+		return err
+	}
+	return s.writeTasks([]api.Task{t})
+}
+
+type replayCmd struct {
+	Event      string   `arg:"" optional:"" help:"An event's id. Default: every dead delivery that the filters select."`
+	Subscriber string   `placeholder:"NAME" group:"Filters" help:"To this subscriber."`
+	Upstream   []string `short:"u" sep:"none" placeholder:"NAME" group:"Filters" help:"Of these upstreams."`
+	Label      []string `short:"l" sep:"none" placeholder:"NAME:VALUE" group:"Filters" help:"Of tasks with this label. Repeat it for more."`
+	apiFlags
+}
+
+func (c *replayCmd) Help() string {
+	return `A delivery is dead when its subscriber has acknowledged none of its attempts.
+
+Examples:
+
+    gateway replay
+    gateway replay --subscriber app --label run:dec`
+}
+
+func (c *replayCmd) Run(ctx context.Context, env Env) error {
+	s, err := c.connect(env)
+	if err != nil {
+		return err
+	}
+	n, err := s.client.Replay(ctx, client.DeliveryFilter{EventID: c.Event, Subscriber: c.Subscriber, Upstreams: c.Upstream, Labels: c.Label})
+	if err != nil {
+		return err
+	}
+	return s.writeBulk(n)
+}

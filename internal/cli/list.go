@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/gateway/gateway/internal/api"
+	"github.com/gateway/gateway/internal/client"
+)
+
+// tableRows is how many tasks a person gets without asking for more.
+const tableRows = 50
+
+// filterFlags has pointers so that an empty value, as from an unset shell
+// variable, is refused. Passed over, it would widen a cancel.
+type filterFlags struct {
+	Upstream   []string `short:"u" sep:"none" placeholder:"NAME" group:"Filters" help:"Of these upstreams."`
+	State      []string `short:"s" sep:"none" placeholder:"STATE" group:"Filters" help:"waiting, submitted, pending, running, unknown, succeeded, failed, cancelled or expired; several with commas."`
+	Label      []string `short:"l" sep:"none" placeholder:"NAME:VALUE" group:"Filters" help:"With this label. Repeat it for more."`
+	Key        *string  `placeholder:"KEY" group:"Filters" help:"With this key."`
+	UpstreamID *string  `name:"upstream-id" placeholder:"ID" group:"Filters" help:"With this id at the upstream."`
+	SettledBy  *string  `placeholder:"PATH" group:"Filters" help:"webhook, poll, submit, operator or gateway."`
+	Since      *string  `placeholder:"TIME" group:"Filters" help:"Created since then, such as 2026-11-02 or 90m."`
+}
+
+func (f filterFlags) filter() (_ client.Filter, err error) {
+	text := func(flag string, value *string) string {
+		if value == nil {
+			return ""
+		} else if *value == "" {
+			err = badInput("%s is empty: give it a value, or leave it out", flag)
+		}
+		return *value
+	}
+	filter := client.Filter{
+		Upstreams: f.Upstream, States: f.State, Labels: f.Label, Key: text("--key", f.Key),
+		UpstreamID: text("--upstream-id", f.UpstreamID), SettledBy: text("--settled-by", f.SettledBy), Since: text("--since", f.Since),
+	}
+	return filter, err
+}
+
+type listCmd struct {
+	filterFlags
+	Limit   *uint `short:"n" placeholder:"N" help:"At most this many, or 0 for all. Default: 50 in a table, all in JSON."`
+	Results bool  `help:"Write JSON with each task's input and result."`
+	apiFlags
+}
+
+func (c *listCmd) Help() string {
+	return `Examples:
+
+    gateway list --state unknown,expired
+    gateway list --settled-by poll --since 2h
+    gateway list --label run:dec --state succeeded --results > results.jsonl`
+}
+
+func (c *listCmd) Run(ctx context.Context, env Env) error {
+	s, err := c.connect(env)
+	if err != nil {
+		return err
+	}
+	filter, err := c.filter()
+	if err != nil {
+		return err
+	}
+	s.json = s.json || c.Results
+	var limit, listed uint
+	if c.Limit != nil {
+		limit = *c.Limit
+	} else if !s.json {
+		limit = tableRows
+	}
+
+	var rows []api.Task
+	for t, err := range s.client.Tasks(ctx, filter) {
+		if err == nil && limit > 0 && listed == limit {
+			defer s.notef("There are more. --limit 0 lists all.")
+			break
+		}
+		if err == nil && c.Results {
+			t, err = s.client.Get(ctx, t.ID, 0)
+		}
+		if err != nil {
+			return err
+		}
+		if listed++; !s.json {
+			rows = append(rows, t)
+		} else if err := WriteJSON(s.Out, t); err != nil {
+			return err
+		}
+	}
+	if listed == 0 && !s.json {
+		s.notef("No tasks.")
+	}
+	return s.writeTasks(rows)
+}

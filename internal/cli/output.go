@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gateway/gateway/internal/api"
+	"github.com/gateway/gateway/internal/task"
+	"github.com/gateway/gateway/internal/terminal"
+)
+
+// cellWidth bounds other people's text in a table, in characters.
+const cellWidth = 60
+
+// WriteJSON writes a value on a line of its own, safe to show on a terminal.
+func WriteJSON[T any](w io.Writer, value T) error {
+	var line bytes.Buffer
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	_, err := w.Write(terminal.JSON(line.Bytes()))
+	return err
+}
+
+func writeLines[T any](w io.Writer, values []T) error {
+	for _, value := range values {
+		if err := WriteJSON(w, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *session) writeTasks(tasks []api.Task) error {
+	if s.json || len(tasks) == 0 {
+		return writeLines(s.Out, tasks)
+	}
+	table := terminal.NewTable(s.Out)
+	table.Row("ID", "STATE", "BY", "CREATED", "KEY", "LABELS", "DETAIL")
+	for _, t := range tasks {
+		table.Row(string(t.ID), string(t.State), string(t.SettledBy), relative(t.CreatedAt), clip(string(t.Key)), clip(labelsOf(t)), clip(detailOf(t)))
+	}
+	return table.Flush()
+}
+
+func (s *session) writeBulk(n api.Bulk) error {
+	if s.json {
+		return WriteJSON(s.Out, n)
+	}
+	_, err := fmt.Fprintf(s.Out, "%d matched, %d changed\n", n.Matched, n.Changed)
+	return err
+}
+
+// detailOf says why a task is in its state.
+func detailOf(t api.Task) string {
+	if t.Error != nil {
+		return strings.TrimPrefix(t.Error.Code+": "+t.Error.Message, ": ")
+	}
+	return string(cmp.Or(t.Reason, t.UpstreamStatus))
+}
+
+func labelsOf(t api.Task) string {
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(t.Labels)) {
+		pairs = append(pairs, name+":"+t.Labels[name])
+	}
+	return strings.Join(pairs, " ")
+}
+
+func clip(text string) string {
+	if runes := []rune(text); len(runes) > cellWidth {
+		return string(runes[:cellWidth-3]) + "..."
+	}
+	return text
+}
+
+// relative returns "5m ago", "in 23h", or nothing for no time.
+func relative(t task.Time) string {
+	switch ahead := t.Sub(task.Now()); {
+	case t == 0:
+		return ""
+	case ahead > 0:
+		return "in " + roughly(ahead)
+	default:
+		return roughly(-ahead) + " ago"
+	}
+}
+
+func roughly(d time.Duration) string {
+	switch {
+	case d < 2*time.Minute:
+		return fmt.Sprintf("%ds", d/time.Second)
+	case d < 2*time.Hour:
+		return fmt.Sprintf("%dm", d/time.Minute)
+	case d < 48*time.Hour:
+		return fmt.Sprintf("%dh", d/time.Hour)
+	default:
+		return fmt.Sprintf("%dd", d/(24*time.Hour))
+	}
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/gateway/gateway/internal/api"
+	"github.com/gateway/gateway/internal/client"
+)
+
+type namedUpstream struct {
+	Upstream string `arg:"" help:"The upstream's name."`
+	apiFlags
+}
+
+func (c namedUpstream) apply(ctx context.Context, env Env, act func(*client.Client, context.Context, string) (api.Upstream, error)) error {
+	s, err := c.connect(env)
+	if err != nil {
+		return err
+	}
+	u, err := act(s.client, ctx, strings.ToLower(strings.TrimSpace(c.Upstream)))
+	if err != nil {
+		return err
+	}
+	return s.writeStandings([]standing{{u, diagnose(u, nil)}})
+}
+
+type pauseCmd struct{ namedUpstream }
+
+func (c *pauseCmd) Help() string {
+	return `New tasks are still taken, and wait.
+
+Example:
+
+    gateway pause querying`
+}
+
+func (c *pauseCmd) Run(ctx context.Context, env Env) error {
+	return c.apply(ctx, env, (*client.Client).Pause)
+}
+
+type resumeCmd struct{ namedUpstream }
+
+func (c *resumeCmd) Help() string {
+	return `Use it too after buying credit, so as not to wait for the gateway's next try.
+
+Example:
+
+    gateway resume querying`
+}
+
+func (c *resumeCmd) Run(ctx context.Context, env Env) error {
+	return c.apply(ctx, env, (*client.Client).Resume)
+}

@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/gateway/gateway/internal/api"
+	"github.com/gateway/gateway/internal/terminal"
+	"github.com/gateway/gateway/internal/textfile"
+)
+
+// maxMistakes is how many are shown. A file of the wrong kind has one on every line.
+const maxMistakes = 20
+
+// entry is a request, and where the user wrote it.
+type entry struct {
+	at place
+	api.TaskRequest
+}
+
+// place is "tasks.jsonl: line 3" or the like.
+type place string
+
+func lineOf(source string, line int) place { return place(fmt.Sprintf("%s: line %d", source, line)) }
+
+// mistakes are what stops a file from being sent.
+type mistakes []string
+
+func (m *mistakes) add(at place, cause error) {
+	*m = append(*m, terminal.Line(fmt.Sprintf("%s: %v", at, cause)))
+}
+
+func (m *mistakes) err() error {
+	shown := *m
+	switch n := len(shown); {
+	case n == 0:
+		return nil
+	case n > maxMistakes:
+		shown = append(shown[:maxMistakes:maxMistakes], fmt.Sprintf("and %d more", n-maxMistakes))
+	}
+	return badInput("nothing was sent:\n  %s", strings.Join(shown, "\n  "))
+}
+
+// readText returns a file, or standard input for "-", and its name for messages.
+func readText(path string, stdin io.Reader) (source string, text []byte, err error) {
+	if source = path; path == "-" {
+		source = "standard input"
+		text, err = io.ReadAll(stdin)
+	} else {
+		text, err = os.ReadFile(path)
+	}
+	if err != nil {
+		return "", nil, badInput("%w", err)
+	}
+	if text, err = textfile.Decode(text); err != nil {
+		return "", nil, badInput("%s: %w", source, err)
+	}
+	return source, text, nil
+}

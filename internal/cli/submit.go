@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"context"
+	"crypto/rand"
+	"strings"
+)
+
+type submitCmd struct {
+	Tasks string `arg:"" help:"A file with a JSON array or JSON Lines, - for standard input, or the JSON itself."`
+	sendFlags
+	Bare    bool   `help:"Every task is the upstream's own body, even one with a member named input."`
+	Key     string `placeholder:"KEY" help:"The key of a single task."`
+	File    string `placeholder:"PATH" help:"The file for the task that has a fileName."`
+	Anew    bool   `xor:"run" help:"Buy the tasks again, under a new run's name."`
+	RunName string `name:"run" xor:"run" placeholder:"NAME" help:"Buy the tasks once for this name, or go on with that run."`
+	apiFlags
+}
+
+func (c *submitCmd) Help() string {
+	return `Each task is a request as POST /v1/tasks takes it or, with --upstream, the upstream's own body. All are checked before any is sent. Running the command again buys nothing twice: tasks without a key get one from their content.
+
+Examples:
+
+    gateway submit -u querying '{"taskType":"GEMINI","payload":{"prompt":"best trail shoes"}}'
+    gateway submit -u querying prompts.jsonl --wait > results.jsonl
+    gateway submit -u querying prompts.jsonl --run 2026-11-02
+    gateway submit -u phones --operation storage.upload '{"fileName":"clip.mp4"}' --file clip.mp4`
+}
+
+func (c *submitCmd) Run(ctx context.Context, env Env) error {
+	s, err := c.connect(env)
+	if err != nil {
+		return err
+	}
+	entries, err := c.read(ctx, s)
+	if err != nil {
+		return err
+	}
+	var file upload
+	if c.File != "" {
+		if file, err = openUpload(c.File, entries); err != nil {
+			return err
+		}
+		defer file.Close()
+	}
+	deriveKeys(entries, file.digest)
+	if c.Anew {
+		c.RunName = strings.ToLower(rand.Text()[:8])
+	}
+	if c.RunName != "" {
+		nameRun(entries, c.RunName)
+	}
+
+	switch known, err := s.check(ctx, entries); {
+	case err != nil:
+		return err
+	case c.DryRun:
+		return s.writeDryRun(len(entries), known)
+	case c.Anew:
+		s.notef("This is run %[1]s. To go on with it after an interruption, give --run %[1]s in place of --anew.", c.RunName)
+	case known > 0:
+		s.notef("Sent before, and not bought again: %d of %s. To buy anew, give --anew.", known, count(len(entries), "task"))
+	}
+	tasks, err := s.send(ctx, entries)
+	if err == nil && c.File != "" {
+		err = file.send(ctx, s, tasks)
+	}
+	if err != nil {
+		return err
+	}
+	return c.report(ctx, s, tasks)
+}
+
+func (c *submitCmd) read(ctx context.Context, s *session) (entries []entry, err error) {
+	source, text := "argument", []byte(strings.TrimSpace(c.Tasks))
+	if !looksLikeJSON(c.Tasks) {
+		if source, text, err = readText(c.Tasks, s.In); err != nil {
+			return nil, err
+		}
+	}
+	var found, malformed mistakes
+	for _, v := range splitJSON(source, text, &malformed) {
+		if r, err := requestOf(v.json, c.Upstream != "", c.Bare); err != nil {
+			found.add(v.at, err)
+		} else {
+			entries = append(entries, entry{v.at, r})
+		}
+	}
+	switch found = append(found, malformed...); {
+	case len(found) > 0:
+		return nil, found.err()
+	case len(entries) == 0:
+		return nil, badInput("%s has no tasks", source)
+	case c.Key == "":
+	case len(entries) > 1 || entries[0].Key != "":
+		return nil, badInput("--key is for a single task that has no key of its own")
+	default:
+		entries[0].Key = c.Key
+	}
+	return entries, c.complete(ctx, s, entries, &found)
+}
+
+// looksLikeJSON tells JSON from a file's name, such as "[old] tasks.json".
+func looksLikeJSON(argument string) bool {
+	return strings.HasPrefix(strings.TrimLeft(argument, "[ \t\r\n"), "{")
+}
