@@ -1,6 +1,8 @@
 package handlers
 
 import (
+	"context"
+	"errors"
 	"net/http"
 	"net/url"
 
@@ -24,7 +26,7 @@ func (s *Server) traced(next echo.HandlerFunc) echo.HandlerFunc {
 
 		err := next(c)
 		status := c.Response().Status
-		if err != nil && r.Context().Err() != nil {
+		if errors.Is(err, context.Canceled) {
 			return err // the client left, as one that waits often does, and gets no status
 		} else if err != nil {
 			status = problemOf(err).Status

@@ -58,7 +58,9 @@ type Requests []json.RawMessage
 // times the body's memory.
 func (r *Requests) UnmarshalJSON(data []byte) error {
 	decoder := json.NewDecoder(bytes.NewReader(data))
-	if opening, _ := decoder.Token(); opening != json.Delim('[') {
+	if opening, _ := decoder.Token(); opening == nil {
+		return nil // null, which is the same as absent
+	} else if opening != json.Delim('[') {
 		return errors.New("tasks must be an array")
 	}
 	for *r = (Requests{}); decoder.More(); {
