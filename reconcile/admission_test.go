@@ -120,7 +120,7 @@ func TestRetryAfterHoldsEveryTasksCalls(t *testing.T) {
 	throttleFirst := func(next http.Handler) http.Handler {
 		return log.intercept(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if time.Since(log.times[0]) == 0 {
-				w.Header().Set("Retry-After", time.Now().Add(10*time.Minute).UTC().Format(http.TimeFormat))
+				w.Header().Set("Retry-After", log.times[0].Add(10*time.Minute).UTC().Format(http.TimeFormat))
 				w.WriteHeader(http.StatusTooManyRequests)
 				return
 			}
@@ -132,7 +132,7 @@ func TestRetryAfterHoldsEveryTasksCalls(t *testing.T) {
 		time.Sleep(time.Minute)
 		assert.Equal(t, task.RateLimit, g.Upstream().Paused.Reason)
 		assert.Equal(t, 5, g.AwaitAll()[task.Succeeded])
-		assert.Equal(t, 10*time.Minute, log.times[1].Sub(log.times[0]))
+		assert.WithinDuration(t, log.times[0].Add(10*time.Minute).Truncate(time.Second), log.times[1], 0)
 	})
 }
 

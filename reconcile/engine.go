@@ -30,6 +30,8 @@ import (
 type taskStore interface {
 	Load(context.Context, task.ID) (*task.Task, error)
 	LoadAll(context.Context, []task.ID) ([]*task.Task, error)
+	WithKey(ctx context.Context, upstream, key string) (*task.Task, error)
+	WithUpstreamID(ctx context.Context, upstream, id string) ([]*task.Task, error)
 	Input(context.Context, task.ID) ([]byte, error)
 	Outcome(context.Context, task.ID) (*task.Outcome, error)
 	Ahead(context.Context, *task.Task) (task.ID, error)
@@ -180,15 +182,6 @@ func (e *Engine) load(ctx context.Context, id task.ID) (*account, *task.Task, er
 	}
 	t, err := e.store.Load(ctx, id)
 	return a, t, err
-}
-
-// find returns the newest task that the filter selects, or nil.
-func (e *Engine) find(ctx context.Context, a *account, f task.Filter) (*task.Task, error) {
-	f.Upstreams = []string{a.name}
-	for t, err := range e.store.Walk(ctx, f) {
-		return t, err
-	}
-	return nil, nil
 }
 
 // update decides and commits, again for as long as someone else gets in between.

@@ -164,8 +164,7 @@ func TestDegradedWebhooksHastenOpenTasksAndRecover(t *testing.T) {
 	gt.Run(t, gt.Options{Sandbox: sandbox.Options{Faults: sandbox.Faults{UnreachableWebhooks: true}, RetryGaps: []time.Duration{}}}, func(t *testing.T, g *gt.Gateway) {
 		g.Start()
 		long := g.Submit(gt.Prompt("long", `"duration":"10h"`)).ID
-		time.Sleep(time.Hour)
-		require.Greater(t, g.Get(long).NextPollAt.Sub(task.Now()), 3*time.Minute)
+		g.Until("its next poll is far off", func() bool { return g.Get(long).NextPollAt.Sub(task.Now()) > 5*time.Minute })
 
 		g.SubmitAll(gt.Prompts(3, "")...)
 		time.Sleep(2*time.Minute + 25*time.Second)

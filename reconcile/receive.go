@@ -112,11 +112,12 @@ func (e *Engine) receiveFor(ctx context.Context, a *account, t *task.Task, in ar
 
 func (e *Engine) receiveShared(ctx context.Context, a *account, in arrival) (reason task.Decision, err error) {
 	// Tasks that were submitted under one idempotency key share an upstream id.
-	for t, err := range e.store.Walk(ctx, task.Filter{Upstreams: []string{a.name}, UpstreamID: in.UpstreamID}) {
-		if err == nil {
-			reason, err = e.receiveFor(ctx, a, t, in)
-		}
-		if err != nil {
+	tasks, err := e.store.WithUpstreamID(ctx, a.name, in.UpstreamID)
+	if err != nil {
+		return "", err
+	}
+	for _, t := range tasks {
+		if reason, err = e.receiveFor(ctx, a, t, in); err != nil {
 			return "", err
 		}
 	}

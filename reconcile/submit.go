@@ -51,7 +51,7 @@ func (e *Engine) byKey(ctx context.Context, a *account, wanted *task.Task) (*tas
 	if wanted.Key == "" {
 		return nil, nil
 	}
-	known, err := e.find(ctx, a, task.Filter{Key: wanted.Key})
+	known, err := e.store.WithKey(ctx, a.name, wanted.Key)
 	if known != nil && known.Fingerprint != wanted.Fingerprint {
 		return nil, api.KeyConflict.Errorf("key %q belongs to task %s, which was another request", wanted.Key, known.ID)
 	}
@@ -64,15 +64,13 @@ func (e *Engine) byUpstreamID(ctx context.Context, a *account, wanted *task.Task
 	if wanted.UpstreamID == "" {
 		return nil, false, nil
 	}
-	for known, err := range e.store.Walk(ctx, task.Filter{Upstreams: []string{a.name}, UpstreamID: wanted.UpstreamID}) {
-		if err != nil {
-			return nil, false, err
-		}
-		if taken = true; known.Operation == wanted.Operation {
+	tasks, err := e.store.WithUpstreamID(ctx, a.name, wanted.UpstreamID)
+	for _, known := range tasks {
+		if known.Operation == wanted.Operation {
 			return known, true, nil
 		}
 	}
-	return nil, taken, nil
+	return nil, len(tasks) > 0, err
 }
 
 func (e *Engine) submit(ctx context.Context, a *account, wanted *task.Task, r api.TaskRequest, ofBatch bool) (*task.Task, bool, error) {
@@ -136,7 +134,7 @@ func (e *Engine) predecessor(ctx context.Context, a *account, name string) (*tas
 			return t, err
 		}
 	}
-	t, err := e.find(ctx, a, task.Filter{Key: name})
+	t, err := e.store.WithKey(ctx, a.name, name)
 	if t == nil && err == nil {
 		err = api.InvalidRequest.Errorf("after: upstream %s has no task with the id or key %.255q", a.name, name)
 	}

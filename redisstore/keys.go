@@ -33,8 +33,9 @@ type keys string
 
 func keysFor(upstream string) keys { return keys("gw:{" + upstream + "}:") }
 func keysOf(id task.ID) keys       { return keysFor(id.Upstream()) }
-func taskKey(id task.ID) string    { return string(keysOf(id)) + "t:" + id.Serial() }
+func taskKey(id task.ID) string    { return keysOf(id).tasks() + id.Serial() }
 
+func (k keys) tasks() string  { return string(k) + "t:" }
 func (k keys) meta() string   { return string(k) + "meta" }
 func (k keys) events() string { return string(k) + "events" }
 
