@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -50,7 +51,8 @@ func (q *Queue) Put(ctx context.Context, job task.Job) error {
 	// The retries let a crashed worker's job run, find itself stale, and be deleted.
 	_, err = q.client.EnqueueContext(ctx, asynq.NewTaskWithHeaders(string(job.Lane), payload, headers),
 		asynq.Queue(queueName(job.IDs[0].Upstream())), asynq.ProcessAt(job.At.Std()), asynq.MaxRetry(3))
-	if err != nil {
+	// Ids are random, so a conflict is this very job, sent again after a lost reply.
+	if err != nil && !errors.Is(err, asynq.ErrTaskIDConflict) {
 		return fmt.Errorf("queue job: %w", err)
 	}
 	q.redis.expect(time.Now().Add(max(time.Until(job.At.Std()), 0)))
