@@ -76,7 +76,7 @@ func newChaos(t *testing.T, redis string, env ...string) *chaos {
 	return c
 }
 
-// run submits the tasks in waves, and strikes while each wave is being sent upstream.
+// run submits the tasks in waves, and strikes in the middle of each.
 func (c *chaos) run(strikeRedis func(cycle int)) {
 	t, began := c.t, time.Now()
 	consumed := c.consumeFeed()
@@ -86,9 +86,10 @@ func (c *chaos) run(strikeRedis func(cycle int)) {
 	for wave := range waves {
 		c.app.down.Store(wave/len(strikes) == 1)
 		size, submits := *chaosTasks*(wave+1)/waves-len(tasks), c.sandbox.Totals().Submits
-		tasks = append(tasks, c.submit(c.requests(len(tasks), size))...)
+		acknowledged := c.startSubmit(c.requests(len(tasks), size))
 		until(t, "the wave is under way", func() bool { return c.sandbox.Totals().Submits > submits+size/4 })
 		strikes[wave%len(strikes)](wave / len(strikes))
+		tasks = append(tasks, acknowledged()...)
 	}
 
 	adopted, resubmitted := c.resolveUnknown(len(tasks))

@@ -9,10 +9,11 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/gateway/gateway/internal/api"
 	"github.com/gateway/gateway/internal/task"
@@ -103,33 +104,58 @@ func requests(first, n int, upstreams ...string) []api.TaskRequest {
 	return list
 }
 
-// submit returns the tasks once all are acknowledged. As an application would, it
-// sends a batch again after a 5xx or no answer, which the keys make safe.
-func (c client) submit(list []api.TaskRequest) (tasks []api.Task) {
+// submit returns the tasks once all are acknowledged.
+func (c client) submit(list []api.TaskRequest) []api.Task {
 	c.t.Helper()
-	for part := range slices.Chunk(list, 250) {
-		var batch api.Batch
-		for _, request := range part {
-			batch.Tasks = append(batch.Tasks, encode(request))
-		}
-		var results []api.BatchResult
-		until(c.t, "a batch is acknowledged", func() bool {
-			a := c.post("/v1/tasks/batch", encode(batch))
-			require.NotEqual(c.t, 4, a.status/100, "%s", a.body)
-			if !a.ok() {
-				return false
+	return c.startSubmit(list)()
+}
+
+// startSubmit sends the requests in several batches at once, and returns the
+// function that waits for their tasks.
+func (c client) startSubmit(list []api.TaskRequest) func() []api.Task {
+	const senders = 16
+	ctx, cancel := context.WithTimeout(c.t.Context(), *patience)
+	tasks, size := make([]api.Task, len(list)), min(len(list)/senders+1, api.MaxBatch)
+	var group errgroup.Group
+	for first := 0; first < len(list); first += size {
+		group.Go(func() error { return c.sendBatch(ctx, list[first:min(first+size, len(list))], tasks[first:]) })
+	}
+	return func() []api.Task {
+		c.t.Helper()
+		defer cancel()
+		require.NoError(c.t, group.Wait())
+		return tasks
+	}
+}
+
+// sendBatch fills in the tasks. As an application would, it sends the batch again
+// after a 5xx or no answer, which the keys make safe.
+func (c client) sendBatch(ctx context.Context, list []api.TaskRequest, tasks []api.Task) error {
+	var batch api.Batch
+	for _, request := range list {
+		batch.Tasks = append(batch.Tasks, encode(request))
+	}
+	for pace := time.Tick(250 * time.Millisecond); ; <-pace {
+		a := c.do(ctx, http.MethodPost, "/v1/tasks/batch", encode(batch))
+		if a.ok() {
+			var reply api.BatchReply
+			if err := json.Unmarshal(a.body, &reply); err != nil {
+				return err
 			}
-			results = decode[api.BatchReply](c.t, a).Results
-			return !slices.ContainsFunc(results, func(r api.BatchResult) bool {
-				require.False(c.t, r.Error != nil && r.Error.Status < http.StatusInternalServerError, "%v", r.Error)
-				return r.Error != nil
-			})
-		})
-		for _, r := range results {
-			tasks = append(tasks, *r.Task)
+			for i, r := range reply.Results {
+				if r.Error != nil {
+					a = answer{r.Error.Status, encode(r.Error)}
+					break
+				}
+				tasks[i] = *r.Task
+			}
+		}
+		if a.ok() {
+			return nil
+		} else if a.status/100 == 4 || ctx.Err() != nil {
+			return fmt.Errorf("the batch was not acknowledged: %d %s", a.status, a.body)
 		}
 	}
-	return tasks
 }
 
 func (c client) task(id task.ID) api.Task { return read[api.Task](c, "/v1/tasks/"+string(id)) }
