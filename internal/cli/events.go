@@ -20,7 +20,7 @@ type eventsCmd struct {
 	Upstream []string `short:"u" sep:"none" placeholder:"NAME" group:"Filters" help:"Of these upstreams."`
 	Type     []string `sep:"none" placeholder:"TYPE" group:"Filters" help:"succeeded, failed, cancelled, expired or unknown; several with commas."`
 	Label    []string `short:"l" sep:"none" placeholder:"NAME:VALUE" group:"Filters" help:"Of tasks with this label. Repeat it for more."`
-	Since    string   `placeholder:"TIME" group:"Filters" help:"Since then, such as 2026-11-02 or 90m. 0 is now."`
+	Since    string   `placeholder:"TIME" group:"Filters" help:"Since then, such as 2026-11-02 or 90m. 0s is now."`
 	apiFlags
 }
 
@@ -29,7 +29,7 @@ func (c *eventsCmd) Help() string {
 
 Examples:
 
-    gateway events --follow --since 0
+    gateway events --follow --since 0s
     gateway events --type failed,expired --json`
 }
 

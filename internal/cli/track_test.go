@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gateway/gateway/internal/api"
+	"github.com/gateway/gateway/internal/gatewaytest"
+	"github.com/gateway/gateway/internal/sandbox"
+)
+
+func TestTrackFetchesWhatWasSentElsewhere(t *testing.T) {
+	withRig(t, gatewaytest.Options{}, func(t *testing.T, r *rig) {
+		req := httptest.NewRequest(http.MethodPost, "/querying/v1/async/task", strings.NewReader(input("mine", "")))
+		req.Header.Set("Authorization", "Bearer "+sandbox.DefaultAPIKey)
+		r.Sandbox.ServeHTTP(httptest.NewRecorder(), req)
+		id := r.Sandbox.Ledger().Runs[0].ID
+		r.stdin = id + "\r\n"
+
+		tasks := jsonLines[api.Task](r, "track", id, "-", "--no-webhook", "--submitted-at", "5 min", "--wait")
+
+		require.Len(t, tasks, 2)
+		assert.Equal(t, tasks[0].ID, tasks[1].ID)
+		assert.JSONEq(t, r.Sandbox.Ledger().Runs[0].Result, string(tasks[0].Result))
+		assert.Contains(t, r.want(exitBadInput, "track").err, "no ids")
+	})
+}
+
+func TestReadIDs(t *testing.T) {
+	for _, text := range []string{
+		"t-1\n1990000000000000001", "Task ID\n\n t-1\u00a0\n\"1990000000000000001\",\n,,\n", "# sent today\nt-1\n'1990000000000000001",
+		`["t-1", 1990000000000000001]`,
+	} {
+		var found mistakes
+		var ids []api.Literal
+		for _, e := range readIDs("ids", []byte(text), &found) {
+			ids = append(ids, e.UpstreamID)
+		}
+		assert.Empty(t, found, text)
+		assert.Equal(t, []api.Literal{"t-1", "1990000000000000001"}, ids, text)
+	}
+	for text, want := range map[string]string{
+		"t-1\n1.99E+18": "line 2: 1.99E+18 has lost digits", "t-1\nt-2,done": `line 2: "t-2,done" is not one id`,
+		"t-1\u200b": `line 1: "t-1\u200b" is not one id`, "[\n{}]": "line 2: an id is a string or a number",
+	} {
+		var found mistakes
+		readIDs("ids", []byte(text), &found)
+		assert.ErrorContains(t, found.err(), want)
+	}
+}

@@ -1,0 +1,35 @@
+package terminal
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestControlCharactersAreSpelledOut(t *testing.T) {
+	const text = "é 日本\x1b[2J\u009b\u202e\x9b\r\n\t"
+	assert.Equal(t, `é 日本\x1b[2J\u009b\u202e`+"\uFFFD"+`\r\n\t`, Line(text))
+	assert.Equal(t, `é 日本\x1b[2J\u009b\u202e`+"\uFFFD"+`\r`+"\n\t", Lines(text))
+	assert.Equal(t, `"é\u007f\u009b\u202e"`+"\n", string(JSON([]byte("\"é\x7f\u009b\u202e\"\n"))))
+}
+
+func TestACellCannotLeaveItsColumn(t *testing.T) {
+	var out strings.Builder
+	table := NewTable(&out)
+	table.Row("a\tb\n", "c")
+	table.Row("", "d")
+	require.NoError(t, table.Flush())
+	assert.Equal(t, `a\tb\n  c`+"\n-       d\n", out.String())
+}
+
+func TestLiveCoversWhatItShowedBefore(t *testing.T) {
+	var out strings.Builder
+	live := NewLive(&out)
+	live.Show("long")
+	live.Show("ok")
+	live.Clear()
+	live.Clear()
+	assert.Equal(t, "\rlong\rok  \r  \r", out.String())
+}
