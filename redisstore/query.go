@@ -193,6 +193,9 @@ func (s *Store) countInto(ctx context.Context, counts map[task.State]int, f task
 
 // Settled counts the tasks that a source ended between each bound and the next.
 func (s *Store) Settled(ctx context.Context, upstream string, by task.Source, bounds []task.Time) ([]int, error) {
+	if s.journal != nil {
+		return s.settledInOnePass(ctx, upstream, by, bounds)
+	}
 	pipe := s.client.Pipeline()
 	sizes := make([]*redis.IntCmd, len(bounds)-1)
 	for i := range sizes {
@@ -204,6 +207,25 @@ func (s *Store) Settled(ctx context.Context, upstream string, by task.Source, bo
 	counts := make([]int, len(sizes))
 	for i, size := range sizes {
 		counts[i] = int(size.Val())
+	}
+	return counts, nil
+}
+
+// settledInOnePass suits the embedded store, which is small, and would sort the
+// whole set for each count.
+func (s *Store) settledInOnePass(ctx context.Context, upstream string, by task.Source, bounds []task.Time) ([]int, error) {
+	pipe := s.client.Pipeline()
+	span := &redis.ZRangeBy{Min: score(bounds[0]), Max: "(" + score(bounds[len(bounds)-1])}
+	settled := pipe.ZRangeByScoreWithScores(ctx, keysFor(upstream).settled(by), span)
+	if err := s.read(ctx, pipe); err != nil {
+		return nil, fmt.Errorf("count outcomes: %w", err)
+	}
+	counts, i := make([]int, len(bounds)-1), 0
+	for _, member := range settled.Val() {
+		for task.Time(member.Score) >= bounds[i+1] {
+			i++
+		}
+		counts[i]++
 	}
 	return counts, nil
 }
