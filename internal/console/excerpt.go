@@ -3,6 +3,7 @@ package console
 import (
 	"bytes"
 	"fmt"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 )
@@ -26,12 +27,14 @@ func newExcerpt(data []byte, contentType, whole string) *excerpt {
 		return nil
 	}
 	e := &excerpt{Size: size(len(data)), Whole: whole}
-	shown, read := data[:min(len(data), maxExcerpt)], min(len(data), maxExcerpt)
-	if contentType == "" && (data[0] == '{' || data[0] == '[') {
+	read := min(len(data), maxExcerpt)
+	shown := data[:read]
+	if contentType == "" && strings.IndexByte(`{["`, data[0]) >= 0 {
 		shown, read = indent(data)
 	}
+	e.Cut = read < len(data)
 	// The cut may fall inside a character.
-	for e.Cut = read < len(data); read < len(data) && !utf8.RuneStart(data[read]) && len(shown) > 0; read-- {
+	for ; e.Cut && !utf8.RuneStart(data[read]) && len(shown) > 0; read-- {
 		shown = shown[:len(shown)-1]
 	}
 	if contentType == "" || strings.HasPrefix(contentType, "text/") || utf8.Valid(shown) {
@@ -48,6 +51,10 @@ func indent(data []byte) (out []byte, read int) {
 	newline := func() { out = append(append(out, '\n'), bytes.Repeat([]byte("  "), max(depth, 0))...) }
 	for ; read < len(data) && len(out) < maxExcerpt; read++ {
 		c := data[read]
+		if r, ok := printableEscape(data[read:]); ok && quoted && !escaped {
+			out, read = utf8.AppendRune(out, r), read+escapeSize-1
+			continue
+		}
 		if quoted {
 			out = append(out, c)
 			quoted, escaped = escaped || c != '"', !escaped && c == '\\'
@@ -74,6 +81,19 @@ func indent(data []byte) (out []byte, read int) {
 		}
 	}
 	return out, read
+}
+
+const escapeSize = len(`\u0000`)
+
+// printableEscape reads a leading escape that JSON does not need. Many vendors
+// write all that is not ASCII so, and nobody can read it.
+func printableEscape(data []byte) (rune, bool) {
+	if len(data) < escapeSize || data[0] != '\\' || data[1] != 'u' {
+		return 0, false
+	}
+	code, err := strconv.ParseUint(string(data[2:escapeSize]), 16, 16)
+	r := rune(code)
+	return r, err == nil && strconv.IsPrint(r) && r != '"' && r != '\\'
 }
 
 func size(n int) string {

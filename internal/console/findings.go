@@ -22,8 +22,8 @@ const (
 
 func (s severity) String() string { return [...]string{"note", "warning", "critical"}[s] }
 
-// finding is something wrong, in words, with what to do about it. Effect and
-// Fix are the console's own prose; others' words go in Quote.
+// finding is something wrong, in words, with what to do about it. Title,
+// Effect and Fix are the console's own prose; others' words go in Quote.
 type finding struct {
 	ID                 string
 	Severity           severity
@@ -57,7 +57,7 @@ func (u upstream) findings() (found []finding) {
 	}
 	if n := u.Counts[task.Unknown]; n > 0 {
 		add("unknown", finding{
-			Severity: warning, Title: fmt.Sprintf("%s may or may not have reached %s", count(n, "task"), u.Name),
+			Severity: warning, Title: fmt.Sprintf("%s may or may not have reached `%s`", count(n, "task"), u.Name),
 			Effect: "A submit went out and no usable reply came back. The gateway does not risk paying twice.",
 			Fix:    "Look in the vendor's dashboard, then give each its upstream id, submit it anew or mark it failed.",
 			Button: "Resolve", Link: u.TasksLink(string(task.Unknown)),
@@ -65,7 +65,7 @@ func (u upstream) findings() (found []finding) {
 	}
 	if n := u.Counts[task.Expired]; n > 0 {
 		add("expired", finding{
-			Severity: warning, Title: fmt.Sprintf("%s of %s expired with no outcome", count(n, "task"), u.Name),
+			Severity: warning, Title: fmt.Sprintf("%s of `%s` expired with no outcome", count(n, "task"), u.Name),
 			Effect: "The gateway has stopped looking. Each task's page says why.",
 			Fix:    "Poll each again, submit it anew or mark it failed.",
 			Button: "Review", Link: u.TasksLink(string(task.Expired)),
@@ -73,8 +73,8 @@ func (u upstream) findings() (found []finding) {
 	}
 	if n := u.Deliveries.Dead; n > 0 {
 		add("dead", finding{
-			Severity: warning, Title: fmt.Sprintf("Events of %s of %s never reached a subscriber", count(n, "task"), u.Name),
-			Effect: "Their retries are used up. The results are kept until they are delivered or discarded.",
+			Severity: warning, Title: fmt.Sprintf("A subscriber never heard of %s of `%s`", count(n, "task"), u.Name),
+			Effect: "The deliveries are out of retries. The results are kept until those are replayed or discarded.",
 			Fix:    "Repair the subscriber, then replay them.",
 			Button: "See deliveries", Link: "/deliveries?upstream=" + u.Name,
 		})
@@ -88,12 +88,14 @@ func (u upstream) windowFinding() finding {
 		verb = "closed"
 	}
 	f := finding{
-		Severity: critical, Title: fmt.Sprintf("A result window at %s %s %s", u.Name, verb, relative(u.WindowClosesAt)),
+		Severity: critical, Title: fmt.Sprintf("A result window at `%s` %s %s", u.Name, verb, relative(u.WindowClosesAt)),
 		Effect: "After that the upstream may delete a result that the gateway has not read.",
 		Fix:    "Open the task: its timeline says what the look-ups met.",
 	}
 	switch {
-	case slices.ContainsFunc(u.Pauses, func(p api.Pause) bool { return p.Calls == task.PollLane }):
+	case len(u.Closing) > 0 && u.Closing[0].State == task.Unknown && u.Closing[0].Next.Lane != task.PollLane:
+		f.Fix = "The task is unknown, and cannot be polled until it is resolved."
+	case u.pollsPaused():
 		f.Fix = "End the pause on polls first. The closest windows are then polled before all else."
 	case u.OverduePolls > 0:
 		f.Fix = fmt.Sprintf("Polling is behind by %s. Raise `rate` or `workers` of this upstream.", count(u.OverduePolls, "poll"))
@@ -123,25 +125,25 @@ func (u upstream) pauseFinding(p api.Pause) finding {
 	if p.Reason == task.ByOperator || !u.Held() {
 		f.Button, f.Action = "Try now", "/upstreams/"+u.Name+"/resume"
 	}
-	switch p.Reason {
+	switch name := "`" + u.Name + "`"; p.Reason {
 	case task.BadKey:
-		f.Title = u.Name + " refuses the gateway's credentials"
+		f.Title = name + " refuses the gateway's credentials"
 		f.Fix = fmt.Sprintf("Put a valid key under `upstreams.%s` and restart, or restore this one at the vendor. `gateway doctor` checks it.", u.Name)
 	case task.Credit:
-		f.Title = u.Name + " is out of credit"
+		f.Title = name + " is out of credit"
 		f.Fix = "Buy credit, or raise the key's spending limit. Submits resume by themselves."
 	case task.Unavailable:
-		f.Title, f.QuoteLabel = u.Name+" is not answering", "Last error"
+		f.Title, f.QuoteLabel = name+" is not answering", "Last error"
 		f.Fix = "Check the vendor's status page, `base_url` and the way out of this network. Calls resume by themselves."
 	case task.RateLimit:
-		f.Severity, f.Title = note, u.Name+" asks for fewer calls"
+		f.Severity, f.Title = note, name+" asks for fewer calls"
 		f.Fix = "Nothing, unless it lasts. Then set `rate` below the vendor's limit."
 	case task.Concurrency:
-		f.Severity, f.Title, f.Button, f.Action = note, u.Name+" runs as many tasks as the plan allows", "", ""
+		f.Severity, f.Title, f.Button, f.Action = note, name+" runs as many tasks as the plan allows", "", ""
 		f.Effect = fmt.Sprintf("Waiting tasks (%s) are sent as others end.", number(u.Counts[task.Waiting]))
 		f.Fix = "Nothing, unless that is too slow. Then raise the plan's limit at the vendor."
 	case task.ByOperator:
-		f.Severity, f.Title, f.Button = warning, "An operator paused submits to "+u.Name, "Resume"
+		f.Severity, f.Title, f.Button = warning, "An operator paused submits to "+name, "Resume"
 		f.Fix = "Resume when the reason has passed. Polls and webhooks go on meanwhile."
 	}
 	return f
@@ -152,12 +154,15 @@ func (u upstream) degradedFinding() finding {
 	if u.Webhooks.LastAt != 0 {
 		last = "The last was accepted " + relative(u.Webhooks.LastAt)
 	}
+	instead := "The gateway polls faster instead, so results are late but not lost."
+	if u.pollsPaused() {
+		instead = "Polls are paused too, so no result comes in."
+	}
 	f := finding{
-		Severity: warning, Title: "Webhooks from " + u.Name + " are not getting through",
-		Effect: fmt.Sprintf("%s, and %s went missing. The gateway polls faster instead, so results are late but not lost.",
-			last, number(u.Webhooks.Missed)),
+		Severity: warning, Title: "Webhooks from `" + u.Name + "` are not getting through",
+		Effect:     fmt.Sprintf("%s, and %s went missing. %s", last, number(u.Webhooks.Missed), instead),
 		QuoteLabel: "They are sent to", Quote: string(u.Webhooks.URL),
-		Fix: "Make sure that this URL, from `public_url`, leads from the internet to `hooks_listen`. `gateway doctor` tries it.",
+		Fix: "Make sure that this URL, from `public_url`, leads from the internet to `hooks_listen`. To try it, run `gateway doctor`.",
 	}
 	if u.refusesWebhooks() {
 		f.Fix = "Requests do reach the gateway, which refuses them. Start with the reason for that."
@@ -167,7 +172,7 @@ func (u upstream) degradedFinding() finding {
 
 func (u upstream) refusalFinding(r task.Refusal) finding {
 	f := finding{
-		Severity: note, Title: "A webhook for " + u.Name + " was refused " + relative(r.At),
+		Severity: note, Title: "A webhook for `" + u.Name + "` was refused " + relative(r.At),
 		Effect:     fmt.Sprintf("It came from %s and got HTTP %d. Polls find whatever it held.", r.Remote, r.Status),
 		QuoteLabel: "Because", Quote: r.Reason,
 		Fix:    "If the vendor sent it, compare `webhook_secrets` and `webhook_token` with its settings, or raise the limit named.",
@@ -177,6 +182,10 @@ func (u upstream) refusalFinding(r task.Refusal) finding {
 		f.Severity = warning
 	}
 	return f
+}
+
+func (u upstream) pollsPaused() bool {
+	return slices.ContainsFunc(u.Pauses, func(p api.Pause) bool { return p.Calls == task.PollLane })
 }
 
 // refusesWebhooks reports whether the latest webhook is recent and was refused.

@@ -1,0 +1,237 @@
+package console_test
+
+import (
+	"fmt"
+	"html"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gateway/gateway/internal/gatewaytest"
+	"github.com/gateway/gateway/internal/sandbox"
+	"github.com/gateway/gateway/internal/task"
+)
+
+// twoUpstreams adds one that has no idempotency keys, so that a lost reply leaves a task unknown.
+const twoUpstreams = gatewaytest.Querying + `
+  images:
+    profile: replicate
+    base_url: ` + gatewaytest.SandboxURL + `/replicate
+    api_key: ` + sandbox.DefaultAPIKey + `
+    webhook_secrets: [` + sandbox.DefaultWebhookSecret + "]\n"
+
+const subscriber = `
+subscribers:
+  app:
+    url: ` + gatewaytest.AppURL + `
+    secrets: [` + sandbox.DefaultWebhookSecret + `]
+    retry: [1s]
+`
+
+const lostReply = `"lose_reply":true,"drop_webhook":true`
+
+func image(steering string) string {
+	return `{"upstream":"images","input":{"version":"v","input":{"prompt":"a fox","sandbox":{` + steering + `}}}}`
+}
+
+// with adds members to a request.
+func with(request, members string) string { return "{" + members + "," + request[1:] }
+
+var tag = regexp.MustCompile(`<[^>]*>`)
+
+// words returns a page's text.
+func words(reply gatewaytest.Reply) string {
+	return strings.Join(strings.Fields(html.UnescapeString(tag.ReplaceAllString(reply.Body, ""))), " ")
+}
+
+func read(t *testing.T, g *gatewaytest.Gateway, path string) string {
+	t.Helper()
+	reply := g.Do(http.MethodGet, path, "")
+	require.Equal(t, http.StatusOK, reply.Status, words(reply))
+	return words(reply)
+}
+
+func post(g *gatewaytest.Gateway, path, form string, header ...string) gatewaytest.Reply {
+	return g.Do(http.MethodPost, path, form, append(header, "Content-Type", "application/x-www-form-urlencoded")...)
+}
+
+// press posts a form that must work, and reads the page that it leads to.
+func press(t *testing.T, g *gatewaytest.Gateway, path, form string) string {
+	t.Helper()
+	reply := post(g, path, form)
+	require.Equal(t, http.StatusSeeOther, reply.Status, words(reply))
+	return read(t, g, reply.Header.Get("Location"))
+}
+
+func pageOf(id task.ID) string { return "/tasks/" + string(id) }
+
+func TestEmptyPages(t *testing.T) {
+	gatewaytest.Run(t, gatewaytest.Options{PollOnly: true}, func(t *testing.T, g *gatewaytest.Gateway) {
+		for path, want := range map[string]string{
+			"/": "Nothing needs attention", "/?period=7d": "last 7 days", "/?period=x": "last hour",
+			"/tasks": "No tasks yet", "/webhooks": "public_url is unset", "/deliveries": "No subscribers are configured",
+		} {
+			assert.Contains(t, read(t, g, path), want)
+			assert.Contains(t, g.Do(http.MethodGet, path, "").Header.Get("Content-Security-Policy"), "default-src 'none'")
+		}
+	})
+}
+
+func TestPagesAndFormsAreGuarded(t *testing.T) {
+	const token = "a-token-that-is-long-enough-to-use"
+	gatewaytest.Run(t, gatewaytest.Options{Config: gatewaytest.Querying + "api_tokens: [" + token + "]\n"}, func(t *testing.T, g *gatewaytest.Gateway) {
+		g.Token = token
+		page := pageOf(g.Submit(gatewaytest.Prompt("p", "")).ID)
+		forms := []string{
+			page + "/poll", page + "/cancel", page + "/resolve", "/upstreams/answers/pause", "/upstreams/answers/resume",
+			"/deliveries/replay", "/deliveries/discard",
+		}
+		for _, path := range forms {
+			assert.Equal(t, http.StatusForbidden, post(g, path, "", "Sec-Fetch-Site", "cross-site").Status, path)
+			assert.Equal(t, http.StatusForbidden, post(g, path, "", "Origin", "http://elsewhere.test").Status, path)
+			assert.Equal(t, 4, g.Do(http.MethodGet, path, "").Status/100, "a link must not act: %s", path)
+		}
+		assert.Nil(t, g.Upstream().Paused)
+
+		g.Token = ""
+		for _, path := range forms {
+			assert.Equal(t, http.StatusUnauthorized, post(g, path, "").Status, path)
+		}
+		for _, path := range []string{"/", "/tasks", page, "/webhooks", "/deliveries", "/assets/console.js"} {
+			assert.Equal(t, http.StatusUnauthorized, g.Do(http.MethodGet, path, "").Status, path)
+		}
+	})
+}
+
+func TestSearchAndFilters(t *testing.T) {
+	gatewaytest.Run(t, gatewaytest.Options{Config: twoUpstreams}, func(t *testing.T, g *gatewaytest.Gateway) {
+		hooked := g.Await(g.Submit(with(gatewaytest.Prompt("a", ""), `"key":"order:1","labels":{"run":"a&b","env":"x"}`)).ID)
+		polled := g.Await(g.Submit(gatewaytest.Prompt("b", `"drop_webhook":true`)).ID)
+		failed := g.Await(g.Submit(image(`"fail":true`)).ID)
+		ids := regexp.MustCompile(`(answers|images)_\w{26}`)
+		for query, want := range map[string]task.ID{
+			"q=+order:1+&upstream=&settled_by=&since=": hooked.ID,
+			"q=" + string(polled.UpstreamID):           polled.ID,
+			"q=run:a%26b":                              hooked.ID,
+			"q=run%3Da%26b&label=env:x":                hooked.ID,
+			"state=FAILED":                             failed.ID,
+			"upstream=images&since=1h":                 failed.ID,
+			"settled_by=poll":                          polled.ID,
+		} {
+			assert.Equal(t, []string{string(want)}, ids.FindAllString(read(t, g, "/tasks?"+query), -1), query)
+		}
+		assert.Contains(t, read(t, g, "/tasks?q=order"), "No task matches")
+		assert.Contains(t, g.Do(http.MethodGet, "/tasks", "").Body, `href="/tasks?label=run:a%26b"`)
+		assert.Equal(t, pageOf(failed.ID), g.Do(http.MethodGet, "/tasks?q=+"+string(failed.ID), "").Header.Get("Location"))
+
+		for path, want := range map[string]string{
+			"/tasks?state=done": `state cannot be "done"`, "/tasks?cursor=x": "cursor", "/deliveries?upstream=x": "no upstream is named",
+			"/tasks/x": "is not a task's id", pageOf(task.NewID("answers", 1)): "no such task",
+		} {
+			reply := g.Do(http.MethodGet, path, "")
+			assert.Equal(t, 4, reply.Status/100, path)
+			assert.Contains(t, reply.Header.Get("Content-Type"), "text/html", path)
+			assert.Contains(t, words(reply), want)
+		}
+	})
+}
+
+func TestPaging(t *testing.T) {
+	gatewaytest.Run(t, gatewaytest.Options{}, func(t *testing.T, g *gatewaytest.Gateway) {
+		oldest := string(g.SubmitAll(gatewaytest.Prompts(51, "")...)[0].ID)
+		first := g.Do(http.MethodGet, "/tasks?upstream=answers", "").Body
+		assert.NotContains(t, first, oldest)
+		older := regexp.MustCompile(`href="([^"]*upstream=answers)" rel="next"`).FindStringSubmatch(first)
+		require.NotNil(t, older)
+		second := read(t, g, html.UnescapeString(older[1]))
+		assert.Contains(t, second, oldest)
+		assert.NotContains(t, second, "Older")
+	})
+}
+
+func TestHostileTextStaysText(t *testing.T) {
+	const markup = `"><img src=x onerror=alert(1)></pre><script>alert(2)</script>`
+	gatewaytest.Run(t, gatewaytest.Options{}, func(t *testing.T, g *gatewaytest.Gateway) {
+		request := fmt.Sprintf(`{"key":%[1]q,"labels":{"run":%[1]q},"input":{"taskType":"GEMINI","payload":{"prompt":"%s",`+
+			`"sandbox":{"running_status":"<img src=x>\u001b[2J","drop_webhook":true,"duration":"5m"}}}}`,
+			markup, "<img src=x>\u009b31m\u202e"+`\u001b[2J`)
+		id := g.Await(g.Submit(request).ID).ID
+		for _, path := range []string{pageOf(id), "/tasks", "/tasks?q=" + url.QueryEscape(markup), "/tasks?label=run:" + url.QueryEscape(markup)} {
+			reply := g.Do(http.MethodGet, path, "")
+			assert.Contains(t, words(reply), markup, path)
+			assert.NotRegexp(t, "<img src=x|<script>|[\x1b\u009b\u202e]", reply.Body, path)
+		}
+		assert.Contains(t, read(t, g, pageOf(id)), `<img src=x>\u009b31m\u202e\u001b[2J`)
+		assert.NotContains(t, g.Do(http.MethodGet, "/?done=<b>call+this+number", "").Body, "call")
+	})
+}
+
+func TestHugeResultIsCut(t *testing.T) {
+	gatewaytest.Run(t, gatewaytest.Options{}, func(t *testing.T, g *gatewaytest.Gateway) {
+		id := g.Await(g.Submit(gatewaytest.Prompt("p", `"result_size":2000000`)).ID).ID
+		body := g.Do(http.MethodGet, pageOf(id), "").Body
+		assert.Less(t, len(body), 64<<10)
+		assert.Contains(t, body, `Only the beginning is shown. <a href="/v1`+pageOf(id)+`/result">Open all 1.9 MiB`)
+		assert.Contains(t, body, `data-live=""`)
+	})
+}
+
+func TestTaskButtons(t *testing.T) {
+	gatewaytest.Run(t, gatewaytest.Options{Config: twoUpstreams}, func(t *testing.T, g *gatewaytest.Gateway) {
+		assert.Contains(t, press(t, g, "/upstreams/answers/pause", ""), "An operator paused submits to answers")
+		held := g.Submit(gatewaytest.Prompt("held", "")).ID
+		assert.Contains(t, press(t, g, pageOf(held)+"/cancel", ""), "Cancelled on request")
+		assert.Contains(t, press(t, g, "/upstreams/answers/resume", ""), "Nothing needs attention")
+		assert.Contains(t, words(post(g, "/upstreams/x/pause", "")), "no upstream is named")
+
+		quiet := g.Submit(gatewaytest.Prompt("quiet", `"drop_webhook":true`)).ID
+		time.Sleep(10 * time.Second)
+		press(t, g, pageOf(quiet)+"/poll", "")
+		time.Sleep(time.Second)
+		assert.Contains(t, read(t, g, pageOf(quiet)), "succeeded Rescued")
+		again := post(g, pageOf(quiet)+"/poll", "")
+		assert.Equal(t, http.StatusConflict, again.Status)
+		assert.Contains(t, words(again), "That did not work: the task is succeeded")
+
+		resent := g.AwaitState(g.Submit(image(lostReply)).ID, task.Unknown).ID
+		assert.Contains(t, press(t, g, pageOf(resent)+"/resolve", "resubmit=true"), "Submitted anew")
+		dropped := g.AwaitState(g.Submit(image(lostReply)).ID, task.Unknown).ID
+		wrong := post(g, pageOf(dropped)+"/resolve", "upstream_id=a-typo")
+		assert.Contains(t, words(wrong), `the upstream shows no task with the id "a-typo"`)
+		assert.Contains(t, wrong.Body, `value="a-typo"`)
+		assert.Contains(t, press(t, g, pageOf(dropped)+"/resolve", "state=failed"), "failed An operator settled it")
+	})
+}
+
+func TestDeadDeliveries(t *testing.T) {
+	var repaired atomic.Bool
+	var delivered atomic.Int32
+	app := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if !repaired.Load() {
+			w.WriteHeader(http.StatusBadGateway)
+			return
+		}
+		delivered.Add(1)
+	})
+	gatewaytest.Run(t, gatewaytest.Options{Config: gatewaytest.Querying + subscriber, App: app}, func(t *testing.T, g *gatewaytest.Gateway) {
+		g.SubmitAll(gatewaytest.Prompts(4, "")...)
+		g.Until("all are dead", func() bool { return g.Upstream().Deliveries.Dead == 4 })
+		assert.Contains(t, read(t, g, "/"), "A subscriber never heard of 4 tasks of answers")
+		assert.Contains(t, read(t, g, "/deliveries"), "HTTP 502")
+
+		repaired.Store(true)
+		events := g.Events()
+		assert.Contains(t, press(t, g, "/deliveries/discard", "subscriber=app&from_task=&event="+events[0].ID), "Delivery discarded")
+		assert.Contains(t, press(t, g, "/deliveries/replay", "subscriber=app&event="+events[1].ID), "Tasks with one: 2.")
+		assert.Contains(t, press(t, g, "/deliveries/replay", "upstream=answers"), "No dead deliveries")
+		time.Sleep(time.Minute)
+		assert.EqualValues(t, 3, delivered.Load())
+	})
+}
