@@ -14,14 +14,14 @@ import (
 func TestExamplesInTheHelpAndTheManualParse(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/cli.md")
 	require.NoError(t, err)
-	text := string(manual)
+	texts := []string{string(manual)}
 	for _, command := range kong.Must(&commands{}).Model.Children {
 		assert.Contains(t, string(manual), "`"+command.Name, "docs/cli.md lacks a command")
 		if command.Name != "profile" && command.Name != "import" { // their examples name files that must exist
-			text += "\n" + command.Detail
+			texts = append(texts, command.Detail)
 		}
 	}
-	examples := regexp.MustCompile(`(?m)^(?:\$ | *)gateway ([^|>#\n]+)`).FindAllStringSubmatch(text, -1)
+	examples := regexp.MustCompile(`(?m)^(?:\$ | *)gateway ([^|>#\n]+)`).FindAllStringSubmatch(strings.Join(texts, "\n"), -1)
 	require.NotEmpty(t, examples)
 	for _, example := range examples {
 		_, err := kong.Must(&commands{}).Parse(regexp.MustCompile(`'[^']*'|\S+`).FindAllString(strings.TrimSpace(example[1]), -1))

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"strings"
 
 	"github.com/gateway/gateway/internal/api"
 	"github.com/gateway/gateway/internal/client"
@@ -18,7 +17,7 @@ func (c namedUpstream) apply(ctx context.Context, env Env, act func(*client.Clie
 	if err != nil {
 		return err
 	}
-	u, err := act(s.client, ctx, strings.ToLower(strings.TrimSpace(c.Upstream)))
+	u, err := act(s.client, ctx, upstreamName(c.Upstream))
 	if err != nil {
 		return err
 	}

@@ -37,10 +37,10 @@ func (f sendFlags) complete(ctx context.Context, s *session, entries []entry, fo
 		}
 		labels[name] = value
 	}
-	upstream := strings.ToLower(strings.TrimSpace(f.Upstream))
+	upstream := upstreamName(f.Upstream)
 	for i := range entries {
 		e := &entries[i]
-		if upstream != "" && e.Upstream != "" && e.Upstream != upstream {
+		if e.Upstream = upstreamName(e.Upstream); upstream != "" && e.Upstream != "" && e.Upstream != upstream {
 			found.add(e.at, fmt.Errorf("upstream is %q, and --upstream is %q", e.Upstream, upstream))
 		}
 		e.Operation, e.GiveUpAfter = cmp.Or(e.Operation, f.Operation), cmp.Or(e.GiveUpAfter, f.GiveUpAfter)
@@ -68,6 +68,9 @@ func (f sendFlags) complete(ctx context.Context, s *session, entries []entry, fo
 	}
 	return nil
 }
+
+// upstreamName reads a name as typed. Those of upstreams are in lower case.
+func upstreamName(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
 
 // batches cuts the entries into batches, and yields each with its requests.
 func batches(entries []entry) iter.Seq2[[]entry, []api.TaskRequest] {

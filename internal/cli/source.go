@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -44,18 +45,38 @@ func (m *mistakes) err() error {
 }
 
 // readText returns a file, or standard input for "-", and its name for messages.
-func readText(path string, stdin io.Reader) (source string, text []byte, err error) {
+func readText(ctx context.Context, path string, stdin io.Reader) (source string, text []byte, err error) {
 	if source = path; path == "-" {
 		source = "standard input"
-		text, err = io.ReadAll(stdin)
+		text, err = readUntilInterrupted(ctx, stdin)
 	} else {
 		text, err = os.ReadFile(path)
 	}
-	if err != nil {
+	if ctx.Err() != nil {
+		return "", nil, fmt.Errorf("nothing was sent: %w", context.Cause(ctx))
+	} else if err != nil {
 		return "", nil, badInput("%w", err)
 	}
 	if text, err = textfile.Decode(text); err != nil {
 		return "", nil, badInput("%s: %w", source, err)
 	}
 	return source, text, nil
+}
+
+// readUntilInterrupted lets Ctrl-C end a command that waits for its input. The
+// read itself cannot be stopped, and ends with the process.
+func readUntilInterrupted(ctx context.Context, r io.Reader) ([]byte, error) {
+	var data []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		data, err = io.ReadAll(r)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return data, err
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
 }

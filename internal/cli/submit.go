@@ -75,7 +75,7 @@ func (c *submitCmd) Run(ctx context.Context, env Env) error {
 func (c *submitCmd) read(ctx context.Context, s *session) (entries []entry, err error) {
 	source, text := "argument", []byte(strings.TrimSpace(c.Tasks))
 	if !looksLikeJSON(c.Tasks) {
-		if source, text, err = readText(c.Tasks, s.In); err != nil {
+		if source, text, err = readText(ctx, c.Tasks, s.In); err != nil {
 			return nil, err
 		}
 	}

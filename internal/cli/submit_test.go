@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -50,7 +51,7 @@ func TestAFileIsTheSameHoweverItIsSaved(t *testing.T) {
 			"blank lines":   "\n  " + a + " \n\n\t" + b + "\n\n",
 			"array":         "[\n" + a + ",\n" + b + "\n]",
 			"reordered":     `{"payload": {"sandbox": {},` + "\n" + `"prompt": "caf\u00e9"}, "taskType": "GEMINI"}` + b,
-			"requests":      `{"input":` + a + `}` + "\n" + `{"upstream":"answers","labels":{},"input":` + b + `}`,
+			"requests":      `{"input":` + a + `}` + "\n" + `{"upstream":" ANSWERS ","labels":{},"input":` + b + `}`,
 		} {
 			r.stdin = text
 			assert.Equal(t, clean, jsonLines[api.Task](r, "submit", "-u", "Answers", "--wait", "-"), name)
@@ -214,4 +215,15 @@ func TestBareKeepsAMemberNamedInput(t *testing.T) {
 	r, err := requestOf(body, true, true)
 	require.NoError(t, err)
 	assert.Equal(t, string(body), string(r.Input))
+}
+
+func TestAnInterruptEndsTheWaitForStandardInput(t *testing.T) {
+	silent, writer := io.Pipe()
+	defer writer.Close()
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+
+	code := Run(ctx, &Commands{}, []string{"submit", "-"}, Env{In: silent, Out: io.Discard, Err: io.Discard})
+
+	assert.Equal(t, exitInterrupted, code)
 }

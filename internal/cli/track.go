@@ -66,7 +66,7 @@ func (c *trackCmd) read(ctx context.Context, s *session) (entries []entry, err e
 		files = append(files, c.From)
 	}
 	for _, path := range files {
-		source, text, err := readText(path, s.In)
+		source, text, err := readText(ctx, path, s.In)
 		if err != nil {
 			return nil, err
 		}

@@ -169,11 +169,11 @@ func (s *session) progressLine(ctx context.Context, tasks []api.Task) (string, e
 		ended -= ours[t.ID]
 		counts[t.State] += ours[t.ID]
 	}
-	line := terminal.Bar(ended, len(tasks))
+	parts := []string{terminal.Bar(ended, len(tasks))}
 	for _, state := range []task.State{task.Waiting, task.Unknown} {
 		if counts[state] > 0 {
-			line += fmt.Sprintf("  %d %s", counts[state], state)
+			parts = append(parts, fmt.Sprint(counts[state], " ", state))
 		}
 	}
-	return line, nil
+	return strings.Join(parts, "  "), nil
 }
