@@ -98,7 +98,7 @@ func TestUpload(t *testing.T) {
 
 		chunked := httptest.NewRecorder()
 		g.API().ServeHTTP(chunked, httptest.NewRequest(http.MethodPut, "http://localhost"+path, io.MultiReader(strings.NewReader("picture"))))
-		refused(t, whole(t, chunked.Result()), api.LengthRequired, "Content-Length") //nolint:bodyclose // whole does
+		refused(t, whole(t, chunked.Result()), api.LengthRequired, "Content-Length")
 
 		broken.Store(true)
 		refused(t, g.Do(http.MethodPut, path+"?wait=10m", "picture"), api.UpstreamFailed, "can be repeated")

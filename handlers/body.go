@@ -48,15 +48,27 @@ func (s *Server) readBody(c echo.Context, limit int64, setting string) (b *body,
 	case "", "identity":
 		b.plain = b.raw
 	case "gzip", "x-gzip":
-		var inflated io.Reader
-		if inflated, err = gzip.NewReader(bytes.NewReader(b.raw)); err != nil {
-			return b, api.InvalidRequest.Errorf("the body is not the gzip that Content-Encoding says")
-		}
-		b.plain, err = b.readAll(inflated, -1)
+		b.plain, err = b.inflate()
 	default:
 		err = api.InvalidRequest.Errorf("Content-Encoding %.32q is not supported: send gzip, or none", encoding)
 	}
 	return b, err
+}
+
+// inflate measures before it keeps anything, so that a bomb takes no memory.
+func (b *body) inflate() ([]byte, error) {
+	var size int64
+	inflated, err := gzip.NewReader(bytes.NewReader(b.raw))
+	if err == nil {
+		size, err = io.Copy(io.Discard, io.LimitReader(inflated, b.limit+1))
+	}
+	if size > b.limit {
+		return nil, b.tooLarge()
+	}
+	if err != nil || inflated.Reset(bytes.NewReader(b.raw)) != nil {
+		return nil, api.InvalidRequest.Errorf("the body is not the gzip that Content-Encoding says")
+	}
+	return b.readAll(inflated, size)
 }
 
 // readAll takes memory as the bytes arrive, not as Content-Length promises them.

@@ -31,6 +31,7 @@ func TestSizeLimitsAreExact(t *testing.T) {
 	runChecked(t, gt.Options{Config: gt.Querying + withHookToken + "limits: {webhook_size: 300KiB, request_size: 1KiB, input_size: 1KiB}"}, func(t *testing.T, g *gt.Gateway) {
 		decided(t, task.Adopted, g.Hook(sharedHook, sized("a", limit)))
 		decided(t, task.Adopted, g.Hook(sharedHook, gzipped(sized("b", limit)), "Content-Encoding", "gzip"))
+		refused(t, g.Hook("/hooks/answers", sized("c", limit+1)), api.Unauthenticated, "no token") // before the body is read
 		refused(t, g.Hook(sharedHook, sized("c", limit+1)), api.TooLarge, "limits.webhook_size")
 		refused(t, g.Hook(sharedHook, gzipped(sized("c", limit+1)), "Content-Encoding", "gzip"), api.TooLarge, "limits.webhook_size")
 
@@ -54,7 +55,7 @@ func TestSmallBodiesCannotTakeMuchMemory(t *testing.T) {
 	gt.Run(t, gt.Options{Config: gt.Querying + withHookToken}, func(t *testing.T, g *gt.Gateway) {
 		assert.Less(t, allocatedBy(func() {
 			refused(t, g.Hook(sharedHook, bomb, "Content-Encoding", "gzip"), api.TooLarge, "10485760")
-		}), uint64(50<<20))
+		}), uint64(10<<20))
 		assert.Less(t, allocatedBy(func() {
 			refused(t, g.Do(http.MethodPost, "/v1/tasks/batch", crowd), api.InvalidRequest, "1000")
 		}), uint64(50<<20))
@@ -79,7 +80,7 @@ func TestLargeBodiesShareABudgetThatSmallOnesDoNotNeed(t *testing.T) {
 		synctest.Wait()
 		assert.Equal(t, http.StatusOK, first.Code)
 		for i := range 3 { // a refusal gives its share back too
-			refused(t, g.Hook(sharedHook, gzipped(sized("huge", 2<<20)), "Content-Encoding", "gzip"), api.TooLarge, "")
+			refused(t, g.Hook(sharedHook, sized("odd", 900<<10), "Content-Encoding", "gzip"), api.InvalidRequest, "gzip")
 			decided(t, task.Adopted, g.Hook(sharedHook, sized(fmt.Sprint("large", i), 900<<10)))
 		}
 	})
@@ -98,7 +99,7 @@ func TestBodyTimeout(t *testing.T) {
 		require.NoError(t, conn.SetDeadline(time.Now().Add(20*time.Second)))
 		_, err = fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: localhost\r\nContent-Length: 100\r\n\r\n%s", request, start)
 		require.NoError(t, err)
-		resp, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // whole does
+		resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
 		require.NoError(t, err)
 		return whole(t, resp)
 	}

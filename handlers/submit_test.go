@@ -73,7 +73,7 @@ func TestBadRequestsNameTheirCauseAndChangeNothing(t *testing.T) {
 			{`[` + good + `]`, api.InvalidRequest, "want a JSON object"},
 			{adding(`"prompt":"p"`, good), api.UnknownField, `"prompt"`},
 			{adding(`"`+long+`":1`, good), api.UnknownField, "xxx"},
-			{`{"upstream":"anwsers","input":{}}`, api.UnknownUpstream, "answers, monitor"},
+			{`{"upstream":"nope","input":{}}`, api.UnknownUpstream, "answers, monitor"},
 			{`{"input":{}}`, api.UnknownUpstream, "required"},
 			{`{"upstream":"answers"}`, api.InvalidRequest, "give input"},
 			{`{"upstream":"answers","input":"text"}`, api.InvalidRequest, "JSON object"},

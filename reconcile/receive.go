@@ -20,6 +20,9 @@ func (e *Engine) CheckToken(upstream, token string) (task.ID, error) {
 	if !ok {
 		return "", api.NotFound.Errorf("no such upstream")
 	}
+	if token == "" && !a.base.SignsWebhooks {
+		return "", api.Unauthenticated.Errorf("the URL has no token, and a signature cannot stand in for one: add webhook_token to the URL or, if the vendor signs for your account, set webhook_secrets")
+	}
 	if id, own := a.callbackTask(token); own || token == "" || a.isSharedToken(token) {
 		return id, nil
 	}
