@@ -187,7 +187,7 @@ func (d *draft) expire(source task.Source, seen string, reason task.Reason) {
 	if d.State != task.Expired {
 		d.end(task.FromGateway, task.Expired, reason)
 	}
-	d.Reason = reason
+	d.Reason, d.Watch.Failures = reason, 0
 	d.note(source, seen, task.Abandoned)
 }
 

@@ -10,8 +10,9 @@ import (
 const (
 	// trackedGrace is how long an id that the upstream has never shown may be early.
 	trackedGrace = 10 * time.Minute
-	// assumedWindow stands in, for failing look-ups, where no window is known.
-	assumedWindow = time.Hour
+	// assumedWindow stands in, for failing look-ups, where no window is known. It is
+	// shorter for a task that holds a resource, since a power-off may be next in line.
+	assumedWindow, assumedInLine = 24 * time.Hour, time.Hour
 	// Neither one not-found nor a moment's outage ends a task.
 	minNotFounds, minFailures = 2, 3
 )
@@ -136,7 +137,10 @@ func (d *draft) afterFailedLookup(r reply) {
 	d.fail(r.Observation)
 	// A task may finish as late as it is waited for, and its result lasts a window more.
 	end := d.giveUpAt().Add(cmp.Or(d.policy.Window, assumedWindow))
-	if d.policy.WindowFromCreation && d.WindowClosesAt != 0 {
+	switch {
+	case d.policy.Window == 0 && d.Resource != "":
+		end = d.giveUpAt().Add(assumedInLine)
+	case d.policy.WindowFromCreation && d.WindowClosesAt != 0:
 		end = d.WindowClosesAt
 	}
 	if d.State != task.Expired && d.Watch.Failures >= minFailures && r.began >= max(end, d.WindowClosesAt) {

@@ -11,6 +11,8 @@ const (
 	webhookGrace = 20 * time.Second
 	// windowFloor is the least time between polls as a window closes.
 	windowFloor = 1500 * time.Millisecond
+	// expiredTries is how often an expired task is looked at for one cue: for some minutes.
+	expiredTries = 10
 	// headOfLine is a due time before any other.
 	headOfLine task.Time = 1
 )
@@ -39,7 +41,7 @@ func (d *draft) schedule() task.Work {
 	switch {
 	case d.State == task.Waiting:
 		return d.scheduleSubmit(step)
-	case d.State == task.Expired && !(d.cued() && d.canCall(step)):
+	case d.State == task.Expired && (!d.owedALook() || !d.canCall(step)):
 		return task.Work{}
 	case !d.canCall(step):
 		return timerAt(d.giveUpAt())
@@ -52,6 +54,11 @@ func (d *draft) schedule() task.Work {
 		at = (at + every - 1) / every * every
 	}
 	return task.Work{Lane: task.PollLane, At: at, Batch: step.Batch}
+}
+
+// owedALook reports whether an expired task has a cue that no answer has served.
+func (d *draft) owedALook() bool {
+	return d.cued() || d.Watch.Failures > 0 && d.Watch.Failures < expiredTries
 }
 
 func timerAt(at task.Time) task.Work { return task.Work{Lane: task.TimerLane, At: at} }

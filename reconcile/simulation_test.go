@@ -147,5 +147,8 @@ func (w *world) wasOnOffer(r *run) bool {
 	if w.dedups && reachable.Add(backoffCap) < min(giveUp, w.task.SentAt.Add(w.keyLifetime), r.goneAt) {
 		findable = true
 	}
+	if w.retention == 0 && reachable > giveUp.Add(assumedWindow) {
+		return false // look-ups must end some time
+	}
 	return findable && r.endsAt < giveUp && max(reachable, r.endsAt, w.idKnownAt).Add(2*windowFloor) < r.goneAt
 }

@@ -95,7 +95,10 @@ func TestGivenUpTaskIsStillSettledByEvidence(t *testing.T) {
 		time.Sleep(2 * time.Hour)
 		assert.Equal(t, task.Succeeded, g.Get(byWebhook).State)
 		assert.Equal(t, task.Expired, g.Get(byPoll).State)
+		g.Sandbox.SetFaults(sandbox.Faults{ReadErrors: 1})
 		gt.Call[api.Task](g, http.MethodPost, "/v1/tasks/"+string(byPoll)+"/poll", "")
+		time.Sleep(time.Minute)
+		g.Sandbox.SetFaults(sandbox.Faults{})
 		g.AwaitState(byPoll, task.Succeeded)
 
 		var types []string
