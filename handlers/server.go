@@ -58,7 +58,9 @@ type Server struct {
 	tracer trace.Tracer
 	log    *slog.Logger
 	// bodies bounds the memory of all large bodies together.
-	bodies   *semaphore.Weighted
+	bodies *semaphore.Weighted
+	// waiters bounds the reads of requests that ?wait.
+	waiters  *semaphore.Weighted
 	draining context.Context
 	drain    context.CancelFunc
 }
@@ -67,7 +69,7 @@ type Server struct {
 func New(o Options) *Server {
 	s := &Server{
 		config: o.Config, engine: o.Engine, store: o.Store, tracer: o.Tracers.Tracer("gateway"), log: o.Logger,
-		bodies: semaphore.NewWeighted(o.Config.Limits.BodyMemory),
+		bodies: semaphore.NewWeighted(o.Config.Limits.BodyMemory), waiters: semaphore.NewWeighted(waiterReads),
 	}
 	s.draining, s.drain = context.WithCancel(context.Background())
 	s.Hooks, s.API = s.hookRoutes(), s.apiRoutes(o.Metrics)

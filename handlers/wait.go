@@ -7,6 +7,10 @@ import (
 	"github.com/gateway/gateway/internal/task"
 )
 
+// waiterReads is how many waiters read the store at once. Thousands can wake
+// together, and would otherwise time out, and webhooks with them, in line for a connection.
+const waiterReads = 16
+
 // await calls check until it reports done, again whenever the task may have
 // changed at any instance, or any task if id is empty. It gives up without an
 // error when the wait is over or the gateway shuts down.
@@ -20,7 +24,7 @@ func (s *Server) await(ctx context.Context, id task.ID, wait time.Duration, chec
 	timeout := time.NewTimer(wait)
 	defer timeout.Stop()
 	for over := false; ; {
-		if done, err := check(); done || over || err != nil {
+		if done, err := s.inTurn(ctx, check); done || over || err != nil {
 			return err
 		}
 		select {
@@ -33,6 +37,14 @@ func (s *Server) await(ctx context.Context, id task.ID, wait time.Duration, chec
 			return ctx.Err()
 		}
 	}
+}
+
+func (s *Server) inTurn(ctx context.Context, check func() (bool, error)) (bool, error) {
+	if err := s.waiters.Acquire(ctx, 1); err != nil {
+		return false, err
+	}
+	defer s.waiters.Release(1)
+	return check()
 }
 
 // awaitTask returns the task once it is ready, or as it is after the wait.

@@ -113,7 +113,7 @@ func TestTenThousandWaitersShareOneSubscription(t *testing.T) {
 	for range crowd {
 		waiters.Go(func() {
 			reply := httptest.NewRecorder()
-			here.API().ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "http://localhost"+taskPath(id)+"?wait=1m", nil))
+			here.API().ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "http://localhost"+taskPath(id)+"?wait=10m", nil))
 			if strings.Contains(reply.Body.String(), `"succeeded"`) {
 				succeeded.Add(1)
 			}
