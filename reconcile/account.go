@@ -35,6 +35,8 @@ type account struct {
 	submitStreak, pollStreak atomic.Int32
 	// answered counts the submits that the account did not refuse.
 	answered atomic.Int64
+	// staleAt is the task.Time at which a job last came after its lease had lapsed.
+	staleAt atomic.Int64
 	// spreading lets one webhook at a time cue all open tasks.
 	spreading sync.Mutex
 

@@ -18,10 +18,14 @@ func (e *Engine) work(ctx context.Context, job task.Job) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(e.aborted, cancel)()
-	if sleep(ctx, time.Until(job.At.Std())) != nil || task.Now() >= job.Until {
+	if sleep(ctx, time.Until(job.At.Std())) != nil {
 		return
 	}
 	a := e.accounts[job.IDs[0].Upstream()]
+	if now := task.Now(); now >= job.Until {
+		a.staleAt.Store(int64(now))
+		return
+	}
 	if err := e.run(ctx, a, job); err != nil && !errors.Is(err, task.ErrNotFound) && ctx.Err() == nil {
 		e.log.Warn("a job failed, and will be done again", "task_id", job.IDs[0], "lane", job.Lane, "error", err)
 	}

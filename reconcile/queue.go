@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/hibiken/asynq"
@@ -18,6 +19,9 @@ import (
 const (
 	// Asynq has no blocking pop, so these bound how late a job starts.
 	pendingCheck, scheduledCheck = 25 * time.Millisecond, 100 * time.Millisecond
+	// An Asynq server takes one job for each round trip to Redis, however many
+	// workers it has. Leases bound the jobs that all of them run together.
+	servers = 4
 	// shutdownWait is how long running jobs get to finish.
 	shutdownWait = 20 * time.Second
 )
@@ -26,10 +30,10 @@ const (
 // Nothing depends on Asynq's retries or its recovery, which takes minutes: a job
 // that is lost is leased and queued again.
 type Queue struct {
-	redis  *dozingClient
-	client *asynq.Client
-	server *asynq.Server
-	log    *slog.Logger
+	redis   *dozingClient
+	client  *asynq.Client
+	servers []*asynq.Server
+	log     *slog.Logger
 }
 
 // NewQueue returns a queue on a connection that must outlive it.
@@ -65,12 +69,7 @@ func (q *Queue) Start(upstreams []string, workers int, work func(context.Context
 	for _, name := range upstreams {
 		queues[queueName(name)] = 1
 	}
-	q.server = asynq.NewServerFromRedisClient(q.redis, asynq.Config{
-		Queues: queues, Concurrency: workers, ShutdownTimeout: shutdownWait,
-		TaskCheckInterval: pendingCheck, DelayedTaskCheckInterval: scheduledCheck,
-		Logger: queueLogger{q.log}, LogLevel: asynq.WarnLevel,
-	})
-	return q.server.Start(asynq.HandlerFunc(func(ctx context.Context, queued *asynq.Task) error {
+	handler := asynq.HandlerFunc(func(ctx context.Context, queued *asynq.Task) error {
 		// More jobs may be behind this one, and its own end takes a script too.
 		q.redis.expect(time.Now())
 		defer func() { q.redis.expect(time.Now()) }()
@@ -80,13 +79,32 @@ func (q *Queue) Start(upstreams []string, workers int, work func(context.Context
 		}
 		work(propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier(queued.Headers())), job)
 		return nil
-	}))
+	})
+	for i := range servers {
+		config := asynq.Config{
+			Queues: queues, Concurrency: workers, ShutdownTimeout: shutdownWait, TaskCheckInterval: servers * pendingCheck,
+			Logger: queueLogger{q.log}, LogLevel: asynq.WarnLevel,
+		}
+		if i == 0 { // one is enough to move scheduled jobs on
+			config.DelayedTaskCheckInterval = scheduledCheck
+		}
+		server := asynq.NewServerFromRedisClient(q.redis, config)
+		if err := server.Start(handler); err != nil {
+			return fmt.Errorf("start Asynq: %w", err)
+		}
+		q.servers = append(q.servers, server)
+	}
+	return nil
 }
 
 // Shutdown stops taking jobs, and waits for those that are running.
 func (q *Queue) Shutdown() {
 	q.redis.expect(time.Now().Add(shutdownWait))
-	q.server.Shutdown()
+	var all sync.WaitGroup
+	for _, server := range q.servers {
+		all.Go(server.Shutdown)
+	}
+	all.Wait()
 }
 
 // queueLogger keeps Asynq's many reports of one outage at debug level. The sweep

@@ -17,6 +17,8 @@ const (
 	minLease = 10 * time.Second
 	// rest between passes lets a busy upstream's work gather into fewer of them.
 	rest = 5 * time.Millisecond
+	// drainPause is how long after a stale job the queue counts as clogged.
+	drainPause = time.Second
 	// retryPause follows a failure of the store.
 	retryPause = 500 * time.Millisecond
 
@@ -71,6 +73,12 @@ func (e *Engine) pass(ctx context.Context, a *account) error {
 		if pause.ProbeAt > now {
 			a.alarm.set(pause.ProbeAt)
 		}
+	}
+	// A queue that takes longer than a lease has to drain first. Jobs that were put
+	// behind its stale ones would go stale in turn, and none would ever run again.
+	if drained := task.Time(a.staleAt.Load()).Add(drainPause); now < drained {
+		a.alarm.set(drained)
+		return nil
 	}
 	quotas := a.quotas(v.Standing, now)
 	leases, next, err := e.store.Lease(ctx, a.name, now, now.Add(horizon), a.base.Rate, quotas)

@@ -67,6 +67,8 @@ type Options struct {
 	App http.Handler
 	// DataDir, if set, holds the store to open.
 	DataDir string
+	// JobGap, if set, is how long the queue takes to hand out each job.
+	JobGap time.Duration
 }
 
 // Gateway is a running gateway and its surroundings.
@@ -165,7 +167,7 @@ func (g *Gateway) Start() {
 	tracers := sdktrace.NewTracerProvider(sdktrace.WithSyncer(g.Spans))
 	log := slog.New(slog.NewTextHandler(&g.logs, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	engine, err := reconcile.New(reconcile.Options{
-		Config: cfg, Upstreams: upstreams, Store: flakyStore{g.store, &g.StoreDown}, Queue: &queue{}, Transport: g.network,
+		Config: cfg, Upstreams: upstreams, Store: flakyStore{g.store, &g.StoreDown}, Queue: &queue{gap: g.options.JobGap}, Transport: g.network,
 		Tracers: tracers, Meters: sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader)), Logger: log, Tick: time.Hour,
 	})
 	require.NoError(g.t, err)
@@ -269,6 +271,11 @@ func (s flakyStore) Commit(ctx context.Context, c task.Change) error {
 type queue struct {
 	work func(context.Context, task.Job)
 	jobs sync.WaitGroup
+	gap  time.Duration
+
+	mu sync.Mutex
+	// lastAt is when the last job in line starts.
+	lastAt task.Time
 }
 
 func (q *queue) Start(_ []string, _ int, work func(context.Context, task.Job)) error {
@@ -277,6 +284,12 @@ func (q *queue) Start(_ []string, _ int, work func(context.Context, task.Job)) e
 }
 
 func (q *queue) Put(ctx context.Context, job task.Job) error {
+	if q.gap > 0 {
+		q.mu.Lock()
+		q.lastAt = max(q.lastAt, task.Now()).Add(q.gap)
+		job.At = max(job.At, q.lastAt)
+		q.mu.Unlock()
+	}
 	q.jobs.Go(func() { q.work(ctx, job) })
 	return nil
 }

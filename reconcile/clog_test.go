@@ -1,0 +1,21 @@
+package reconcile_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	gt "github.com/gateway/gateway/internal/gatewaytest"
+	"github.com/gateway/gateway/internal/task"
+)
+
+func TestWorkGoesOnThroughAQueueSlowerThanItsLeases(t *testing.T) {
+	// A lease lasts 10 s, and the 64 that are out at once take 19 s to cross the queue.
+	slow := gt.Options{Config: unmetered + "    request_timeout: 5s\n", JobGap: 300 * time.Millisecond}
+	gt.Run(t, slow, func(t *testing.T, g *gt.Gateway) {
+		g.SubmitAll(gt.Prompts(120, "")...)
+		time.Sleep(3 * time.Minute)
+		assert.Equal(t, 120, g.Upstream().Counts[task.Succeeded])
+	})
+}
