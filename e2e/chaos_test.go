@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/url"
+	"strings"
 	"testing"
 	"time"
 
@@ -31,9 +32,10 @@ func TestChaosThroughASentinelFailover(t *testing.T) {
 	group := redistest.StartSentinel(t, "--appendonly", "no")
 	c := newChaos(t, group.URL(), "GATEWAY_REDIS_REPLICAS=1")
 	c.masters = func() []*redistest.Server { return []*redistest.Server{group.Master()} }
+	first := group.Master()
 	c.run(func(cycle int) {
 		if cycle == 1 {
-			group.KillMaster()
+			require.Same(t, first, group.KillMaster(), "the sentinels deposed a live master")
 			c.redisKills++
 		}
 	})
@@ -119,8 +121,13 @@ func (c *chaos) cutConnections(int) {
 	c.api.CloseClientConnections()
 	c.app.CloseClientConnections()
 	for _, master := range c.masters() {
-		for _, kind := range []string{"normal", "pubsub"} {
-			require.NoError(c.t, master.Client().ClientKillByFilter(c.t.Context(), "TYPE", kind).Err())
+		redis := master.Client()
+		for line := range strings.Lines(redis.ClientList(c.t.Context()).Val()) {
+			// Redis's own links stay, so that the only failover is the planned one.
+			if !strings.Contains(line, "name=sentinel-") && !strings.Contains(line, "flags=S") {
+				id := strings.TrimPrefix(strings.Fields(line)[0], "id=")
+				require.NoError(c.t, redis.ClientKillByFilter(c.t.Context(), "ID", id).Err())
+			}
 		}
 	}
 }

@@ -59,11 +59,12 @@ func StartSentinel(t testing.TB, args ...string) *Sentinel {
 	return g
 }
 
+// A shorter down-after would let a busy machine pass for a dead master.
 const sentinelConfig = `bind %[1]s
 port %[2]d
 sentinel monitor %[3]s %[1]s %[4]d 2
-sentinel down-after-milliseconds %[3]s 1000
-sentinel failover-timeout %[3]s 3000
+sentinel down-after-milliseconds %[3]s 5000
+sentinel failover-timeout %[3]s 5000
 `
 
 // URL returns the value for the gateway's redis setting.
