@@ -25,14 +25,21 @@ func (s *Server) onOne(act func(context.Context, task.ID) (*task.Task, error)) e
 	}
 }
 
+// needsFilter keeps an action from reaching everything by an oversight.
+func needsFilter(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		if len(c.QueryParams()) == 0 {
+			return api.InvalidRequest.Errorf("give at least one filter in the query, such as ?upstream=NAME or ?label=NAME:VALUE; the route takes no body")
+		}
+		return next(c)
+	}
+}
+
 // onAll serves an action on the tasks that the filters select.
 func (s *Server) onAll(act func(context.Context, task.Filter) (api.Bulk, error)) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		if err := s.refuseFiltersInBody(c); err != nil {
 			return err
-		}
-		if len(c.QueryParams()) == 0 {
-			return api.InvalidRequest.Errorf("give at least one filter in the query, such as ?upstream=NAME or ?label=NAME:VALUE")
 		}
 		f, err := s.parseFilter(c.QueryParams())
 		if err != nil {

@@ -160,7 +160,8 @@ func TestDeadDeliveryRoutes(t *testing.T) {
 		vip := list("subscriber=vip").Deliveries
 		require.Len(t, vip, 1)
 
-		refused(t, g.Do(http.MethodPost, "/v1/deliveries/discard", "subscriber=vip"), api.InvalidRequest, "no body")
+		refused(t, g.Do(http.MethodPost, "/v1/deliveries/discard?upstream=answers", "subscriber=vip"), api.InvalidRequest, "no body")
+		refused(t, g.Do(http.MethodPost, "/v1/deliveries/discard", ""), api.InvalidRequest, "at least one filter")
 		refused(t, g.Do(http.MethodPost, "/v1/deliveries/nonsense/replay", ""), api.NotFound, "no delivery")
 		assert.Zero(t, changed("replay?subscriber=typo"))
 		assert.Equal(t, 1, changed("replay?subscriber=vip"))

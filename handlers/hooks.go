@@ -27,22 +27,22 @@ func trimSlash(next echo.HandlerFunc) echo.HandlerFunc {
 // receive answers 200 only after the webhook is stored.
 func (s *Server) receive(c echo.Context) error {
 	upstream, token := c.Param("upstream"), c.Param("token")
-	id, err := s.engine.CheckToken(upstream, token)
+	to, err := s.engine.CheckToken(upstream, token)
 	var decision task.Decision
 	if err == nil {
-		decision, err = s.take(c, upstream, id, token != "")
+		decision, err = s.take(c, upstream, to, token != "")
 	}
 	if err != nil {
 		problem := problemOf(err)
 		s.engine.Refused(c.Request().Context(), upstream, task.Refusal{
-			At: task.Now(), Status: problem.Status, Reason: problem.Detail, Remote: remoteHost(c.Request()), Task: id,
+			At: task.Now(), Status: problem.Status, Reason: problem.Detail, Remote: remoteHost(c.Request()), Task: to.ID,
 		})
 		return err
 	}
 	return c.JSONBlob(http.StatusOK, []byte(`{"result":"`+decision+`"}`+"\n"))
 }
 
-func (s *Server) take(c echo.Context, upstream string, id task.ID, hasToken bool) (task.Decision, error) {
+func (s *Server) take(c echo.Context, upstream string, to task.Addressee, hasToken bool) (task.Decision, error) {
 	r, receivedAt := c.Request(), task.Now()
 	b, err := s.readBody(c, s.config.Limits.WebhookSize, "limits.webhook_size")
 	defer b.release()
@@ -57,7 +57,7 @@ func (s *Server) take(c echo.Context, upstream string, id task.ID, hasToken bool
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), storeTimeout)
 	defer cancel()
 	hook := task.Webhook{Header: r.Header, Raw: b.raw, Body: b.plain, ReceivedAt: receivedAt, HasToken: hasToken}
-	return s.engine.Receive(ctx, upstream, id, hook, describeRequest(c, path))
+	return s.engine.Receive(ctx, upstream, to, hook, describeRequest(c, path))
 }
 
 // identify lets `gateway doctor` see which gateway a public URL leads to.

@@ -270,7 +270,8 @@ paths:
       tags: [events]
       summary: Give up dead deliveries
       description: >-
-        Naming a subscriber that is no longer configured gives up its pending deliveries too.
+        At least one filter is required. Naming a subscriber that is no longer configured gives up
+        its pending deliveries too.
       parameters:
         - $ref: '#/components/parameters/upstream'
         - $ref: '#/components/parameters/subscriber'

@@ -169,6 +169,10 @@ func (e *Engine) flushTally(ctx context.Context, a *account) error {
 
 // heed updates the account's pauses from what came of a call.
 func (e *Engine) heed(ctx context.Context, a *account, lane task.Lane, r reply) error {
+	resend := lane == task.PollLane && r.step.Effect.Writes()
+	if resend {
+		lane = task.SubmitLane // a quota on submits must not stop the polls that save results
+	}
 	paused := gateOf(&a.view.Load().Account, lane).Pause != nil
 	streak := &a.pollStreak
 	if lane == task.SubmitLane {
@@ -192,7 +196,7 @@ func (e *Engine) heed(ctx context.Context, a *account, lane task.Lane, r reply) 
 			return err
 		}
 	}
-	if lane != task.SubmitLane {
+	if lane != task.SubmitLane || resend {
 		return nil
 	}
 	if r.Cause != task.Concurrency {

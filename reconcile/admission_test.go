@@ -1,11 +1,14 @@
 package reconcile_test
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -74,7 +77,7 @@ func TestAccountRefusalPausesAndIsProbed(t *testing.T) {
 				assert.Equal(t, cause, status.Paused.Reason)
 				assert.NotEmpty(t, status.Paused.Detail)
 				assert.Equal(t, 100, status.Counts[task.Waiting])
-				assert.InDelta(t, 28, g.Sandbox.Totals().Refused, 3, "a first round, and then a probe each half minute")
+				assert.InDelta(t, 26, g.Sandbox.Totals().Refused, 3, "a first round, and then a probe each half minute")
 
 				g.Sandbox.SetFaults(sandbox.Faults{})
 				assert.Equal(t, 100, g.AwaitAll()[task.Succeeded])
@@ -182,5 +185,62 @@ func TestSlowUpstreamHoldsUpNoOther(t *testing.T) {
 		time.Sleep(time.Second)
 		got := g.Await(g.Submit(gt.Prompt("p", `"duration":"1s"`)).ID)
 		assert.Less(t, got.SettledAt.Sub(got.CreatedAt), 2*time.Second)
+	})
+}
+
+// refusing answers the submits that mention a word by itself.
+func refusing(word string, refuse http.HandlerFunc) func(http.Handler) http.Handler {
+	return func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			body, _ := io.ReadAll(r.Body)
+			if r.Body = io.NopCloser(bytes.NewReader(body)); bytes.Contains(body, []byte(word)) {
+				refuse(w, r)
+				return
+			}
+			next.ServeHTTP(w, r)
+		})
+	}
+}
+
+func TestTaskThatIsAlwaysRefusedLetsOthersProbe(t *testing.T) {
+	tooDear := refusing("dear", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusPaymentRequired) })
+	gt.Run(t, gt.Options{Intercept: tooDear}, func(t *testing.T, g *gt.Gateway) {
+		dear := g.Submit(gt.Prompt("dear", "")).ID
+		time.Sleep(100 * time.Millisecond)
+		g.SubmitAll(gt.Prompts(5, "")...)
+		time.Sleep(time.Minute)
+		assert.Len(t, g.Tasks("state=succeeded"), 5)
+		assert.EqualValues(t, task.Credit, g.Get(dear).Reason)
+	})
+}
+
+func TestThrottledResendPausesSubmitsAndNotPolls(t *testing.T) {
+	var attempts atomic.Int32
+	quota := refusing("unlucky", func(w http.ResponseWriter, _ *http.Request) {
+		if attempts.Add(1) == 1 {
+			w.WriteHeader(http.StatusBadGateway)
+			return
+		}
+		w.Header().Set("Retry-After", "3600")
+		w.WriteHeader(http.StatusTooManyRequests)
+	})
+	gt.Run(t, gt.Options{PollOnly: true, Intercept: quota}, func(t *testing.T, g *gt.Gateway) {
+		other := g.SubmitAll(gt.Prompt("p", `"duration":"20s"`), gt.Prompt("unlucky", ""))[0].ID
+		time.Sleep(time.Minute)
+		assert.Equal(t, task.Succeeded, g.Get(other).State)
+		assert.Equal(t, task.SubmitLane, g.Upstream().Paused.Calls)
+		assert.EqualValues(t, 2, attempts.Load())
+	})
+}
+
+func TestOperatorsPauseHoldsResendsQuietly(t *testing.T) {
+	gt.Run(t, gt.Options{PollOnly: true}, func(t *testing.T, g *gt.Gateway) {
+		id := g.AwaitState(g.Submit(gt.Prompt("p", `"lose_reply":true`)).ID, task.Unknown).ID
+		gt.Call[api.Upstream](g, http.MethodPost, "/v1/upstreams/answers/pause", "")
+		time.Sleep(5 * time.Minute)
+		assert.Equal(t, 1, g.Sandbox.Totals().Submits)
+		assert.Less(t, g.Get(id).Version, int64(20))
+		gt.Call[api.Upstream](g, http.MethodPost, "/v1/upstreams/answers/resume", "")
+		assert.Equal(t, task.Succeeded, g.Await(id).State)
 	})
 }

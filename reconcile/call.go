@@ -15,8 +15,8 @@ import (
 const batchTimeouts = 4
 
 // call makes the tasks' next step, and commits what each is told.
-func (e *Engine) call(ctx context.Context, a *account, lane task.Lane, tasks []*task.Task) error {
-	lead := tasks[0]
+func (e *Engine) call(ctx context.Context, a *account, job task.Job, tasks []*task.Task) error {
+	lane, lead := job.Lane, tasks[0]
 	call := task.Call{Step: a.vendor.Plan(lead), Tasks: tasks, Budget: e.budget(a)}
 	switch call.Step.Effect {
 	case task.None, task.Upload: // the profile has changed since this was scheduled
@@ -28,9 +28,11 @@ func (e *Engine) call(ctx context.Context, a *account, lane task.Lane, tasks []*
 
 	ctx, span := e.startStep(ctx, lead, call.Step)
 	defer span.End()
+	// A read that times out should do so within its lease, or a second would start.
 	timeout := a.base.RequestTimeout
+	timeout = min(timeout, max(job.Until.Sub(task.Now())-horizon, timeout/2))
 	if call.Step.Batch != "" {
-		timeout *= batchTimeouts
+		timeout = a.base.RequestTimeout * batchTimeouts
 	}
 	if lane == task.PollLane && lead.Next.At > headOfLine {
 		e.meters.lateness.Record(ctx, time.Since(lead.Next.At.Std()).Seconds(), withUpstream(a))
@@ -51,8 +53,9 @@ func (e *Engine) write(ctx context.Context, a *account, lane task.Lane, call tas
 	ctx, span := e.startStep(ctx, t, call.Step)
 	defer span.End()
 	unsent := reply{Observation: task.Observation{Verdict: task.Deferred}, step: call.Step, owner: rand.Text()[:16], began: task.Now(), of: t}
-	if a.view.Load().Held != nil {
-		unsent.Detail = "an operator has paused submits"
+	// A resend comes by the poll lane, and must not slip past what holds submits back.
+	if unsent.RetryAfter = resendWait(a.view.Load().Account, unsent.began); unsent.RetryAfter > 0 {
+		unsent.Detail = "submits are paused"
 		return e.record(ctx, a, t, unsent, lane)
 	}
 	if call.Input, err = e.store.Input(ctx, t.ID); err != nil {
@@ -70,7 +73,7 @@ func (e *Engine) write(ctx context.Context, a *account, lane task.Lane, call tas
 	}
 
 	t = marked.task
-	call.Tasks[0], call.CallbackURL = t, a.callbackURL(t.ID)
+	call.Tasks[0], call.CallbackURL = t, a.callbackURL(t)
 	r := e.do(ctx, a, call, t.Mark.Deadline.Std())[0]
 	r.owner = unsent.owner
 	// The pause comes first, or the task would be back in line before it.

@@ -4,6 +4,7 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
+	"strconv"
 	"strings"
 
 	"github.com/oklog/ulid/v2"
@@ -11,19 +12,21 @@ import (
 	"github.com/gateway/gateway/internal/task"
 )
 
-// A callback token holds a task's serial and a MAC of its id. It says whose a
-// webhook is before the submit's reply has, and stands in for a signature.
+// A callback token holds a task's serial, its count of resubmits, and a MAC of
+// both. It says whose a webhook is before the submit's reply has, and stands in
+// for a signature.
 
 // callbackURL returns the task's own webhook URL, or "" if it gets none.
-func (a *account) callbackURL(id task.ID) string {
+func (a *account) callbackURL(t *task.Task) string {
 	if a.hookURL == "" || a.base.Callback != task.TaskCallback {
 		return ""
 	}
-	return a.hookURL + "/" + a.callbackToken(id)
+	return a.hookURL + "/" + a.callbackToken(task.Addressee{ID: t.ID, Resubmits: uint8(t.Resubmits)})
 }
 
-func (a *account) callbackToken(id task.ID) string {
-	return task.CallbackPrefix + id.Serial() + a.mac(string(id))[:task.CallbackLength-ulid.EncodedSize]
+func (a *account) callbackToken(c task.Addressee) string {
+	resubmits := hex.EncodeToString([]byte{c.Resubmits})
+	return task.CallbackPrefix + (c.ID.Serial() + resubmits + a.mac(string(c.ID)+resubmits))[:task.CallbackLength]
 }
 
 // gatewayID can be shown: no task has the id that it is the MAC of.
@@ -43,17 +46,18 @@ func (a *account) mac(text string) string {
 	return hex.EncodeToString(mac.Sum(nil))
 }
 
-// callbackTask returns the task whose token this is, if it is one.
-func (a *account) callbackTask(token string) (task.ID, bool) {
+// addresseeOf returns the attempt whose token this is, if it is one.
+func (a *account) addresseeOf(token string) (task.Addressee, bool) {
 	rest, ok := strings.CutPrefix(token, task.CallbackPrefix)
 	if !ok || len(rest) != task.CallbackLength {
-		return "", false
+		return task.Addressee{}, false
 	}
-	id := task.JoinID(a.name, rest[:ulid.EncodedSize])
-	if !hmac.Equal([]byte(token), []byte(a.callbackToken(id))) {
-		return "", false
+	resubmits, _ := strconv.ParseUint(rest[ulid.EncodedSize:][:2], 16, 8) // if it is no number, the MAC differs
+	c := task.Addressee{ID: task.JoinID(a.name, rest[:ulid.EncodedSize]), Resubmits: uint8(resubmits)}
+	if !hmac.Equal([]byte(token), []byte(a.callbackToken(c))) {
+		return task.Addressee{}, false
 	}
-	return id, true
+	return c, true
 }
 
 // isSharedToken compares digests, so that its time shows not even the length.

@@ -129,6 +129,10 @@ func (d *draft) open(verdict task.Verdict) {
 		d.State, d.Reason, d.SettledBy, d.SettledAt, d.Mark = task.Submitted, "", "", 0, nil
 		d.leaveHome()
 		d.restartLadder()
+		// Found again after so long, its result may be about to vanish.
+		if d.WindowClosesAt != 0 && d.WindowClosesAt <= d.now {
+			d.Watch.Cues++
+		}
 	}
 	if state, ok := verdict.State(); ok {
 		d.State = state

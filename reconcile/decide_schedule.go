@@ -76,7 +76,9 @@ func (d *draft) scheduleSubmit(step task.Step) task.Work {
 		return timerAt(d.Watch.Since.Add(d.patience()))
 	}
 	at := d.CreatedAt
-	if d.Watch.Failures > 0 {
+	if step.Effect == task.None { // its profile has changed, and may be changed back
+		at = d.now.Add(backoffCap)
+	} else if d.Watch.Failures > 0 {
 		at = d.Watch.LookedAt.Add(jitter(min(backoff(d.Watch.Failures), fastCap), d.ID, d.Watch.Failures))
 	} else if d.Chained {
 		at = headOfLine

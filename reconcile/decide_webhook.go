@@ -14,11 +14,18 @@ const maxDedup = 16
 type webhook struct {
 	task.Observation
 	key uint32
+	to  task.Addressee
 }
 
 func (w webhook) apply(d *draft) error {
 	const source = task.FromWebhook
 	d.Webhooks++
+	// Of an attempt that an operator has replaced, only a result is of any use.
+	replaced := w.to.ID != "" && w.to.Resubmits != uint8(d.Resubmits) && (w.UpstreamID == "" || w.UpstreamID != d.UpstreamID)
+	if replaced && w.Verdict != task.IsSucceeded {
+		d.note(source, "an earlier attempt: "+describe(w.Observation), task.Ignored)
+		return nil
+	}
 	if d.namesAnother(w.Observation) {
 		w.Observation = task.Observation{Verdict: task.Cue, Detail: "it names " + w.UpstreamID}
 	}
@@ -74,7 +81,8 @@ func (w webhook) cue(d *draft) {
 type rumour struct{}
 
 func (rumour) apply(d *draft) error {
-	if !d.cued() && !d.State.Ended() && d.State != task.Waiting && d.policy.plan(d.Task).Effect == task.Read {
+	covered := d.cued() && d.Next.At > d.now // by a poll that has yet to begin
+	if !covered && !d.State.Ended() && d.State != task.Waiting && d.policy.plan(d.Task).Effect == task.Read {
 		d.Watch.Cues++
 		d.Watch.Prompted = true
 		d.note(task.FromWebhook, "a webhook that names no task", task.Cued)

@@ -97,6 +97,10 @@ func (d *draft) afterWrite(r reply) {
 	case owned:
 		d.doubt(r)
 
+	case d.State == task.Unknown && verdict == task.Deferred:
+		d.holdOff(r.Observation)
+		d.note(source, describe(r.Observation), task.Postponed)
+
 	default:
 		d.note(source, describe(r.Observation), task.Ignored)
 	}
@@ -113,8 +117,12 @@ func (d *draft) postpone(r reply) {
 	case r.step.Effect == task.Upload:
 		// It goes on waiting for its file.
 	case r.Cause != "" && r.Cause != task.Unavailable:
-		// The account's pause does the waiting, and the task keeps its place.
+		// The account's pause does the waiting, and the task keeps its place. Refused
+		// again, it lets the next one probe: the refusal may be about this task alone.
 		d.Reason, d.Watch.Failures = task.Reason(r.Cause), 0
+		if r.Cause != task.Concurrency && d.History[len(d.History)-1].Decision == task.Postponed {
+			d.Watch.NotBefore = d.now
+		}
 	default:
 		if d.Watch.Failures == 0 {
 			d.Watch.Since = d.now

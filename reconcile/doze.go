@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -58,5 +59,10 @@ func (c *dozingClient) EvalSha(ctx context.Context, sha string, keys []string, a
 		case <-time.After(nap):
 		}
 	}
-	return c.UniversalClient.EvalSha(ctx, sha, keys, args...)
+	cmd := c.UniversalClient.EvalSha(ctx, sha, keys, args...)
+	// Asynq tries a failed dequeue again without a pause.
+	if err := cmd.Err(); err != nil && !errors.Is(err, redis.Nil) && !redis.HasErrorPrefix(err, "NOSCRIPT") {
+		_ = sleep(ctx, scheduledCheck) // the command's error is the one to return
+	}
+	return cmd
 }

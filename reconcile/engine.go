@@ -187,12 +187,18 @@ func (e *Engine) load(ctx context.Context, id task.ID) (*account, *task.Task, er
 // update decides and commits, again for as long as someone else gets in between.
 // If release names a lane, the commit ends the task's lease in it.
 func (e *Engine) update(ctx context.Context, a *account, t *task.Task, in input, release task.Lane) (decision, error) {
+	return e.updateBy(ctx, a, t, in, release, e.commit)
+}
+
+type committer func(context.Context, *account, decision, task.Change) error
+
+func (e *Engine) updateBy(ctx context.Context, a *account, t *task.Task, in input, release task.Lane, commit committer) (decision, error) {
 	for {
 		d, err := decide(a.policy(), t, in, task.Now())
 		if err != nil || d.task == t && release == "" {
 			return d, err
 		}
-		err = e.commit(ctx, a, d, task.Change{Before: t, Release: release})
+		err = commit(ctx, a, d, task.Change{Before: t, Release: release})
 		if !errors.Is(err, task.ErrConflict) {
 			return d, err
 		}

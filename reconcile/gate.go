@@ -54,7 +54,7 @@ func (s setback) pause(a *task.Account, now task.Time) {
 	longest := probeCap
 	switch {
 	case s.Cause == task.Credit:
-		s.lane = task.SubmitLane // also when a resend met it: polls cost no credit
+		s.lane = task.SubmitLane // whichever call met it: it must not stop polls
 	case s.Cause == task.Unavailable && s.lane == task.PollLane:
 		longest = pollOutageProbeCap
 	}
@@ -107,6 +107,19 @@ func width(gate task.Gate, workers int, now task.Time) int {
 		return min(workers, 2<<min(max(now.Sub(gate.ReopenedAt), 0)/rampStep, 20))
 	case now >= gate.Pause.ProbeAt:
 		return 1
+	default:
+		return 0
+	}
+}
+
+// resendWait returns how long a resend has to wait. A lack of credit does not hold
+// it back, since it may well be answered as a duplicate.
+func resendWait(a task.Account, now task.Time) time.Duration {
+	switch pause := a.Submits.Pause; {
+	case a.Held != nil:
+		return probeCap
+	case pause != nil && pause.Cause == task.RateLimit:
+		return max(pause.ProbeAt.Sub(now), 0)
 	default:
 		return 0
 	}

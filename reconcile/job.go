@@ -2,7 +2,9 @@ package reconcile
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -18,6 +20,11 @@ func (e *Engine) work(ctx context.Context, job task.Job) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(e.aborted, cancel)()
+	defer func() { // Asynq would recover too, and say nothing that is seen
+		if p := recover(); p != nil {
+			e.log.Error("a job panicked", "task_id", job.IDs[0], "panic", p, "stack", string(debug.Stack()))
+		}
+	}()
 	if sleep(ctx, time.Until(job.At.Std())) != nil {
 		return
 	}
@@ -56,7 +63,7 @@ func (e *Engine) run(ctx context.Context, a *account, job task.Job) error {
 	} else if len(tasks) > 1 { // the lead has left the batch, and their leases lapse
 		tasks = tasks[:1]
 	}
-	return e.call(ctx, a, job.Lane, tasks)
+	return e.call(ctx, a, job, tasks)
 }
 
 // stillDue returns the leased tasks whose work can be done now, and releases the rest.
@@ -120,10 +127,22 @@ func (e *Engine) ring(ctx context.Context, a *account, t *task.Task, release tas
 // record commits what came of a call. It outwaits an outage of the store, since
 // a reply may be the only word of what a write did.
 func (e *Engine) record(ctx context.Context, a *account, t *task.Task, in input, release task.Lane) error {
-	for deadline := time.Now().Add(replyPatience); ; {
-		_, err := e.update(ctx, a, t, in, release)
-		if err == nil || errors.Is(err, task.ErrNotFound) || time.Now().After(deadline) || sleep(ctx, retryPause) != nil {
-			return err
+	deadline := time.Now().Add(replyPatience)
+	insist := func(try func() error) error {
+		for {
+			err := try()
+			if err == nil || errors.Is(err, task.ErrNotFound) || errors.Is(err, task.ErrConflict) ||
+				time.Now().After(deadline) || sleep(ctx, retryPause) != nil {
+				return err
+			}
 		}
 	}
+	return insist(func() error {
+		_, err := e.updateBy(ctx, a, t, in, release, func(ctx context.Context, a *account, d decision, c task.Change) error {
+			// A commit that failed may have been applied, and the reply must count once.
+			_, _ = rand.Read(c.Token[:]) // never fails
+			return insist(func() error { return e.commit(ctx, a, d, c) })
+		})
+		return err
+	})
 }

@@ -52,7 +52,7 @@ func (q *Queue) Put(ctx context.Context, job task.Job) error {
 	headers := propagation.MapCarrier{}
 	propagation.TraceContext{}.Inject(ctx, headers)
 	// Asynq rounds the time down to a second, so the worker waits out the rest.
-	// The retries let a crashed worker's job run, find itself stale, and be deleted.
+	// The retries let a crashed worker's job be deleted rather than archived.
 	_, err = q.client.EnqueueContext(ctx, asynq.NewTaskWithHeaders(string(job.Lane), payload, headers),
 		asynq.Queue(queueName(job.IDs[0].Upstream())), asynq.ProcessAt(job.At.Std()), asynq.MaxRetry(3))
 	// Ids are random, so a conflict is this very job, sent again after a lost reply.
@@ -73,6 +73,9 @@ func (q *Queue) Start(upstreams []string, workers int, work func(context.Context
 		// More jobs may be behind this one, and its own end takes a script too.
 		q.redis.expect(time.Now())
 		defer func() { q.redis.expect(time.Now()) }()
+		if retries, _ := asynq.GetRetryCount(ctx); retries > 0 {
+			return nil // a crashed worker's job, whose lease lapsed long ago
+		}
 		var job task.Job
 		if err := json.Unmarshal(queued.Payload(), &job); err != nil || len(job.IDs) == 0 {
 			return fmt.Errorf("not a job of the gateway: %w", asynq.RevokeTask)

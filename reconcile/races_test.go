@@ -220,3 +220,20 @@ func TestURLOfAPurgedTaskCreatesNothing(t *testing.T) {
 		assert.Empty(t, g.Tasks(""))
 	})
 }
+
+func TestReplacedAttemptCannotFailItsSuccessor(t *testing.T) {
+	var tap wiretap
+	gt.Run(t, gt.Options{Config: gt.Querying + "    give_up_after: 1m", Intercept: tap.intercept}, func(t *testing.T, g *gt.Gateway) {
+		first, url := tap.submit(g, silent)
+		g.AwaitState(first.ID, task.Expired)
+		gt.Call[api.Upstream](g, http.MethodPost, "/v1/upstreams/answers/pause", "")
+		require.Equal(t, http.StatusOK, resolve(g, first.ID, `{"resubmit":true}`).Status)
+
+		for _, status := range []string{"PROCESSING", "FAILED"} {
+			assert.Equal(t, http.StatusOK, g.Hook(url, says(first.UpstreamID, status)).Status)
+			assert.Equal(t, task.Waiting, g.Get(first.ID).State)
+		}
+		g.Hook(url, says(first.UpstreamID, "COMPLETED"))
+		assert.Equal(t, task.Succeeded, g.Get(first.ID).State, "its result saves buying another")
+	})
+}

@@ -15,23 +15,23 @@ import (
 
 // CheckToken refuses a webhook by its URL alone, before its body is read. It
 // returns the task whose own URL it is, if any.
-func (e *Engine) CheckToken(upstream, token string) (task.ID, error) {
+func (e *Engine) CheckToken(upstream, token string) (to task.Addressee, err error) {
 	a, ok := e.accounts[upstream]
 	if !ok {
-		return "", api.NotFound.Errorf("no such upstream")
+		return to, api.NotFound.Errorf("no such upstream")
 	}
 	if token == "" && !a.base.SignsWebhooks {
-		return "", api.Unauthenticated.Errorf("the URL has no token, and a signature cannot stand in for one: add webhook_token to the URL or, if the vendor signs for your account, set webhook_secrets")
+		return to, api.Unauthenticated.Errorf("the URL has no token, and a signature cannot stand in for one: add webhook_token to the URL or, if the vendor signs for your account, set webhook_secrets")
 	}
-	if id, own := a.callbackTask(token); own || token == "" || a.isSharedToken(token) {
-		return id, nil
+	if to, own := a.addresseeOf(token); own || token == "" || a.isSharedToken(token) {
+		return to, nil
 	}
-	return "", api.Unauthenticated.Errorf("the token in the URL is neither a task's nor the upstream's webhook_token")
+	return to, api.Unauthenticated.Errorf("the token in the URL is neither a task's nor the upstream's webhook_token")
 }
 
 // Receive applies a webhook whose URL has passed CheckToken, and returns once it
 // is stored. The attributes describe the request, for the span.
-func (e *Engine) Receive(ctx context.Context, upstream string, id task.ID, hook task.Webhook, request []attribute.KeyValue) (task.Decision, error) {
+func (e *Engine) Receive(ctx context.Context, upstream string, to task.Addressee, hook task.Webhook, request []attribute.KeyValue) (task.Decision, error) {
 	a := e.accounts[upstream]
 	seen, err := a.vendor.Receive(ctx, hook)
 	if errors.Is(err, task.ErrUnauthenticated) {
@@ -39,13 +39,13 @@ func (e *Engine) Receive(ctx context.Context, upstream string, id task.ID, hook 
 	} else if err != nil {
 		return "", api.Unavailable.Errorf("%v", err)
 	}
-	in := arrival{webhook{seen, dedupKey(seen.EventID, hook.Body)}, hook.ReceivedAt, request}
+	in := arrival{webhook{Observation: seen, key: dedupKey(seen.EventID, hook.Body), to: to}, hook.ReceivedAt, request}
 
 	reason := task.Ignored
 	switch {
 	case seen.Verdict == task.Irrelevant:
-	case id != "":
-		reason, err = e.receiveOwn(ctx, a, id, in)
+	case to.ID != "":
+		reason, err = e.receiveOwn(ctx, a, in)
 	case seen.Verdict == task.CueAll:
 		reason, err = e.spread(ctx, a)
 	case seen.UpstreamID == "":
@@ -92,8 +92,8 @@ func dedupKey(eventID string, body []byte) uint32 {
 	return crc32.Checksum(body, castagnoli)
 }
 
-func (e *Engine) receiveOwn(ctx context.Context, a *account, id task.ID, in arrival) (task.Decision, error) {
-	t, err := e.store.Load(ctx, id)
+func (e *Engine) receiveOwn(ctx context.Context, a *account, in arrival) (task.Decision, error) {
+	t, err := e.store.Load(ctx, in.to.ID)
 	if errors.Is(err, task.ErrNotFound) {
 		return task.Ignored, nil
 	} else if err != nil {

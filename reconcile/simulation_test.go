@@ -42,6 +42,15 @@ func TestSimulation(t *testing.T) {
 	}
 }
 
+// Each of these seeds once broke a promise.
+func TestSimulationOfKnownStorms(t *testing.T) {
+	for _, seed := range []uint64{5103, 109642, 922727} {
+		w := newWorld(seed)
+		err := w.run()
+		require.NoError(t, err, "seed %d\n%s", seed, w.story(err))
+	}
+}
+
 // A simulation that catches nothing proves nothing, so mislead the rules and see.
 func TestSimulationCatchesBrokenRules(t *testing.T) {
 	for name, c := range map[string]struct {

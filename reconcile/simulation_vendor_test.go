@@ -90,7 +90,7 @@ func (w *world) accept() task.Observation {
 	}
 	w.runs = append(w.runs, r)
 	if w.hooks && w.chance(0.7) {
-		done := webhook{r.final(), 1}
+		done := webhook{Observation: r.final(), key: 1}
 		if w.thin {
 			done.Observation = task.Observation{Verdict: task.Cue, UpstreamID: pick(w, r.id, "")}
 		}
@@ -98,7 +98,7 @@ func (w *world) accept() task.Observation {
 			w.at(r.endsAt, func() { w.notify(done, 5) })
 		}
 		if w.chance(0.3) {
-			progress := webhook{task.Observation{Verdict: task.IsRunning, UpstreamID: r.id}, 2}
+			progress := webhook{Observation: task.Observation{Verdict: task.IsRunning, UpstreamID: r.id}, key: 2}
 			w.at(r.createdAt.Add(w.upTo(2*w.duration+time.Second)), func() { w.notify(progress, 5) })
 		}
 	}

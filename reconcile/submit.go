@@ -90,6 +90,9 @@ func (e *Engine) submit(ctx context.Context, a *account, wanted *task.Task, r ap
 	}
 	if known != nil {
 		d, err := e.update(ctx, a, known, claim{wanted}, "")
+		if err == nil && d.reason == "" && e.config.RedisReplicas > 0 {
+			d, err = e.update(ctx, a, d.task, touch{}, "")
+		}
 		return d.task, false, err
 	}
 	if r.After != "" {

@@ -71,7 +71,8 @@ func (s *Store) runReplicated(ctx context.Context, script *redis.Script, keys []
 		}
 		return "", err
 	}
-	if n, _ := acks.Int(); n < s.replicas {
+	// A script that did not answer "ok" wrote nothing, and its caller must hear why.
+	if n, _ := acks.Int(); n < s.replicas && strings.HasPrefix(fmt.Sprint(reply.Val()), "ok") {
 		return "", fmt.Errorf("%d of %d replicas confirmed the write", n, s.replicas)
 	}
 	return reply.Text()
@@ -104,8 +105,10 @@ func newCommit(change task.Change, outcome []byte) *commit {
 	}
 	c.k = keysOf(c.id)
 	c.keys = append(append(make([]string, 0, 16), taskKey(c.id)), c.claims()...)
-	token := make([]byte, 8)
-	_, _ = rand.Read(token) // never fails
+	token := c.Token[:]
+	if c.Token == [8]byte{} {
+		_, _ = rand.Read(token) // never fails
+	}
 	c.args = append(make([]any, 0, 40), version, token, c.id.Serial(), len(c.keys)-1)
 
 	switch {

@@ -39,6 +39,8 @@ type Change struct {
 	ClaimID bool
 	// Release ends the lease in this lane, and lines the task up again as After says.
 	Release Lane
+	// Token is random. A change that is committed again with the same is applied once.
+	Token [8]byte
 }
 
 // Filter selects tasks. Its fields are joined by "and", their members by "or",

@@ -157,6 +157,13 @@ type Webhook struct {
 	HasToken bool
 }
 
+// Addressee is the attempt at a task whose own URL a webhook came to. It is zero
+// for the shared URL.
+type Addressee struct {
+	ID        ID
+	Resubmits uint8
+}
+
 // ErrUnauthenticated is wrapped, with the cause, by Upstream.Receive. Any other
 // error from it asks the sender to try again.
 var ErrUnauthenticated = errors.New("not authenticated")
