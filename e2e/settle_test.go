@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/gateway/gateway/internal/redistest"
 	"github.com/gateway/gateway/internal/sandbox"
 	"github.com/gateway/gateway/internal/task"
 )
@@ -41,7 +42,8 @@ func TestAPlanLimitIsKeptBusyWithFewRefusals(t *testing.T) {
 	for name, settings := range map[string]string{"told": "max_in_flight: 50", "learned": ""} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newSite(t, options{settings: settings, sandbox: sandbox.Options{
+			redis := redistest.Start(t, "--appendfsync", "everysec").URL()
+			s := newSite(t, options{redis: redis, settings: settings, sandbox: sandbox.Options{
 				PlanLimit: limit, MinDuration: time.Second, MaxDuration: 3 * time.Second,
 			}})
 			s.start()
