@@ -45,9 +45,14 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
+func underRace() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
 func build() error {
 	args := []string{"build", "-buildvcs=false", "-ldflags=-w", "-o", binary}
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if underRace() {
 		args = append(args, "-race")
 	}
 	if output, err := exec.Command("go", append(args, "../cmd/gateway")...).CombinedOutput(); err != nil {

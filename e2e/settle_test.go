@@ -18,6 +18,8 @@ func TestTasksSettleOnceWhateverBecomesOfTheirWebhooks(t *testing.T) {
 		n, settings := 1000, ""
 		if testing.Short() {
 			n, settings = 50, pollSoon
+		} else if redis == "" && underRace() {
+			n = 200 // the detector slows the embedded store's Lua many times over
 		}
 		s := newSite(t, options{redis: redis, settings: settings, sandbox: sandbox.Options{
 			Faults: sandbox.Faults{DropWebhooks: 0.3, RepeatWebhooks: 0.2, EarlyWebhooks: 0.1, FailTasks: 0.05, RequeueTasks: 0.1},

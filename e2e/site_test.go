@@ -82,7 +82,7 @@ func newSite(t *testing.T, o options) *site {
 	t.Cleanup(s.vendors.Close)
 	t.Cleanup(s.sandbox.Close)
 
-	config := fmt.Sprintf("public_url: %s\nhooks_listen: 127.0.0.1:0\napi_listen: 127.0.0.1:0\napi_tokens: [%s]\nredis: %q\nupstreams:\n",
+	config := fmt.Appendf(nil, "public_url: %s\nhooks_listen: 127.0.0.1:0\napi_listen: 127.0.0.1:0\napi_tokens: [%s]\nredis: %q\nupstreams:\n",
 		s.hooks.URL, apiToken, o.redis)
 	if o.upstreams == nil {
 		o.upstreams = []string{querying}
@@ -93,13 +93,13 @@ func newSite(t *testing.T, o options) *site {
 		if name != querying {
 			settings = "webhook_secrets: [" + sandbox.DefaultWebhookSecret + "], " + settings
 		}
-		config += fmt.Sprintf("  %s: {profile: %s, base_url: '%s/%[2]s', api_key: %[4]s, %s}\n",
+		config = fmt.Appendf(config, "  %s: {profile: %s, base_url: '%s/%[2]s', api_key: %[4]s, %s}\n",
 			name, profiles[name], s.vendors.URL, sandbox.DefaultAPIKey, settings)
 	}
 	if to := o.subscriber; to != nil {
-		config += fmt.Sprintf("subscribers:\n  app: {url: %q, secrets: [%s], timeout: 5s, retry: [%s]}\n", to.URL, subscriberSecret, to.retry)
+		config = fmt.Appendf(config, "subscribers:\n  app: {url: %q, secrets: [%s], timeout: 5s, retry: [%s]}\n", to.URL, subscriberSecret, to.retry)
 	}
-	require.NoError(t, os.WriteFile(filepath.Join(s.dir, "gateway.yaml"), []byte(config), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(s.dir, "gateway.yaml"), config, 0o600))
 	return s
 }
 
