@@ -43,13 +43,13 @@ func (c *doctorCmd) Run(ctx context.Context, env cli.Env) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
+	var err error
 	if c.JSON {
-		for _, f := range findings {
-			if err := cli.WriteJSON(env.Out, f); err != nil {
-				return err
-			}
-		}
-	} else if err := cli.WriteFindings(env.Out, findings); err != nil {
+		err = cli.WriteJSON(env.Out, findings...)
+	} else {
+		err = cli.WriteFindings(env.Out, findings)
+	}
+	if err != nil {
 		return err
 	}
 	return cli.NeedsAttention(cli.Problems(findings))

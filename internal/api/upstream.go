@@ -18,6 +18,11 @@ type Upstream struct {
 	Deliveries   Deliveries `json:"deliveries"`
 }
 
+// InFlight counts the tasks that are known to be open at the upstream.
+func (u Upstream) InFlight() int {
+	return u.Counts[task.Submitted] + u.Counts[task.Pending] + u.Counts[task.Running]
+}
+
 // Pause says which calls are held back, and why.
 type Pause struct {
 	Reason task.Cause `json:"reason"`

@@ -147,12 +147,12 @@ func section(title string, value json.RawMessage) string {
 	if json.Indent(&indented, value, "  ", "  ") != nil || indented.String() == "null" {
 		return ""
 	}
-	return fmt.Sprintf("\n%s\n  %s\n", title, terminal.JSON(indented.Bytes()))
+	return fmt.Sprintf("\n%s\n  %s\n", title, terminal.Escape(indented.Bytes()))
 }
 
 func (s *session) writeHistory(history []api.Entry) error {
 	if s.json {
-		return writeLines(s.Out, history)
+		return WriteJSON(s.Out, history...)
 	}
 	table := terminal.NewTable(s.Out)
 	table.Row("TIME", "SOURCE", "DECISION", "STATE", "SEEN")

@@ -19,21 +19,16 @@ import (
 // cellWidth bounds other people's text in a table, in characters.
 const cellWidth = 60
 
-// WriteJSON writes a value on a line of its own, safe to show on a terminal.
-func WriteJSON[T any](w io.Writer, value T) error {
-	var line bytes.Buffer
-	encoder := json.NewEncoder(&line)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		return err
-	}
-	_, err := w.Write(terminal.JSON(line.Bytes()))
-	return err
-}
-
-func writeLines[T any](w io.Writer, values []T) error {
+// WriteJSON writes each value on a line of its own, safe to show on a terminal.
+func WriteJSON[T any](w io.Writer, values ...T) error {
 	for _, value := range values {
-		if err := WriteJSON(w, value); err != nil {
+		var line bytes.Buffer
+		encoder := json.NewEncoder(&line)
+		encoder.SetEscapeHTML(false)
+		if err := encoder.Encode(value); err != nil {
+			return err
+		}
+		if _, err := w.Write(terminal.Escape(line.Bytes())); err != nil {
 			return err
 		}
 	}
@@ -42,7 +37,7 @@ func writeLines[T any](w io.Writer, values []T) error {
 
 func (s *session) writeTasks(tasks []api.Task) error {
 	if s.json || len(tasks) == 0 {
-		return writeLines(s.Out, tasks)
+		return WriteJSON(s.Out, tasks...)
 	}
 	table := terminal.NewTable(s.Out)
 	table.Row("ID", "STATE", "BY", "CREATED", "KEY", "LABELS", "DETAIL")
@@ -95,18 +90,7 @@ func relative(t task.Time) string {
 	}
 }
 
-func roughly(d time.Duration) string {
-	switch {
-	case d < 2*time.Minute:
-		return fmt.Sprintf("%ds", d/time.Second)
-	case d < 2*time.Hour:
-		return fmt.Sprintf("%dm", d/time.Minute)
-	case d < 48*time.Hour:
-		return fmt.Sprintf("%dh", d/time.Hour)
-	default:
-		return fmt.Sprintf("%dd", d/(24*time.Hour))
-	}
-}
+func roughly(d time.Duration) string { return api.Roughly(d, "s", "m", "h", "d") }
 
 func count(n int, noun string) string {
 	if n == 1 {

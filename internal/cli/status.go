@@ -55,25 +55,19 @@ func (c *statusCmd) Run(ctx context.Context, env Env) error {
 
 func (s *session) writeStandings(standings []standing) error {
 	if s.json {
-		return writeLines(s.Out, standings)
+		return WriteJSON(s.Out, standings...)
 	}
 	table := terminal.NewTable(s.Out)
 	table.Row("UPSTREAM", "WAITING", "OPEN", "UNKNOWN", "SUCCEEDED", "FAILED", "CANCELLED", "EXPIRED", "PAUSED", "WEBHOOKS", "LAST", "NEXT WINDOW")
 	var findings []Finding
 	for _, u := range standings {
-		sum := func(states ...task.State) string {
-			n := 0
-			for _, state := range states {
-				n += u.Counts[state]
-			}
-			return strconv.Itoa(n)
-		}
+		in := func(state task.State) string { return strconv.Itoa(u.Counts[state]) }
 		var paused task.Cause
 		if u.Paused != nil {
 			paused = u.Paused.Reason
 		}
-		table.Row(u.Name, sum(task.Waiting), sum(task.Submitted, task.Pending, task.Running), sum(task.Unknown),
-			sum(task.Succeeded), sum(task.Failed), sum(task.Cancelled), sum(task.Expired),
+		table.Row(u.Name, in(task.Waiting), strconv.Itoa(u.InFlight()), in(task.Unknown),
+			in(task.Succeeded), in(task.Failed), in(task.Cancelled), in(task.Expired),
 			string(paused), string(u.Webhooks.State), relative(u.Webhooks.LastAt), relative(u.WindowClosesAt))
 		findings = append(findings, u.Findings...)
 	}

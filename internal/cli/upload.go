@@ -67,7 +67,7 @@ func (u upload) send(ctx context.Context, s *session, tasks []api.Task) (err err
 		return nil
 	}
 	file := task.File{Body: io.NewSectionReader(u.File, 0, u.size), Size: u.size, ContentType: mime.TypeByExtension(filepath.Ext(u.Name()))}
-	if *t, err = s.client.Upload(ctx, id, file, 0); err != nil {
+	if *t, err = s.client.Upload(ctx, id, file); err != nil {
 		return fmt.Errorf("upload %s to %s: %w", u.Name(), id, err)
 	}
 	return nil

@@ -56,8 +56,7 @@ func TestCheckBatchForetellsSubmitBatchAndStoresNothing(t *testing.T) {
 	}
 	gatewaytest.Run(t, gatewaytest.Options{}, func(t *testing.T, g *gatewaytest.Gateway) {
 		c := connect(t, g)
-		stored, err := c.Submit(t.Context(), cases[0].request, 0)
-		require.NoError(t, err)
+		stored := g.Submit(`{"key":"stored","input":{"n":1}}`)
 		g.Submit(`{"key":"tracked","upstream_id":"t-1"}`)
 		var requests []api.TaskRequest
 		for _, tc := range cases {

@@ -37,11 +37,6 @@ func (f Filter) IsZero() bool { return f.query().Encode() == "" }
 
 func taskPath(id task.ID, rest string) string { return "/tasks/" + url.PathEscape(string(id)) + rest }
 
-// Submit submits or tracks one task, and waits up to that long for its end.
-func (c *Client) Submit(ctx context.Context, r api.TaskRequest, wait time.Duration) (api.Task, error) {
-	return post[api.Task](ctx, c, request{path: "/tasks", wait: wait}, r)
-}
-
 // SubmitBatch returns a result for each of up to api.MaxBatch requests.
 func (c *Client) SubmitBatch(ctx context.Context, requests []api.TaskRequest) ([]api.BatchResult, error) {
 	return c.batch(ctx, nil, requests)
@@ -63,13 +58,13 @@ func (c *Client) batch(ctx context.Context, query url.Values, requests []api.Tas
 	return reply.Results, err
 }
 
-// Upload streams the file that a task needs, after waiting up to that long for its turn.
-func (c *Client) Upload(ctx context.Context, id task.ID, file task.File, wait time.Duration) (api.Task, error) {
+// Upload streams the file that a task needs.
+func (c *Client) Upload(ctx context.Context, id task.ID, file task.File) (api.Task, error) {
 	body := io.NopCloser(file.Body)
 	if file.Size == 0 {
 		body = http.NoBody // any other would be sent without a length
 	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPut, c.url(request{path: taskPath(id, "/file"), wait: wait}), body)
+	req, err := http.NewRequestWithContext(ctx, http.MethodPut, c.url(request{path: taskPath(id, "/file")}), body)
 	if err != nil {
 		return api.Task{}, err
 	}

@@ -92,10 +92,6 @@ func (u upstream) AtRisk(closesAt task.Time) bool {
 // Held reports whether an operator has paused submits.
 func (u upstream) Held() bool { return u.Paused != nil && u.Paused.Reason == task.ByOperator }
 
-func (u upstream) InFlight() int {
-	return u.Counts[task.Submitted] + u.Counts[task.Pending] + u.Counts[task.Running]
-}
-
 func (u upstream) Total() (n int) {
 	for _, count := range u.Counts {
 		n += count

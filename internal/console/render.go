@@ -1,15 +1,16 @@
 package console
 
 import (
+	"bytes"
 	"fmt"
 	"html/template"
 	"net/url"
-	"strings"
 
 	"github.com/labstack/echo/v4"
 
 	"github.com/gateway/gateway/internal/api"
 	"github.com/gateway/gateway/internal/task"
+	"github.com/gateway/gateway/internal/terminal"
 )
 
 var (
@@ -43,7 +44,7 @@ func render[T any](c echo.Context, status int, t *template.Template, p page, bod
 	if p.Problem != nil {
 		status = p.Problem.Status
 	}
-	var html strings.Builder
+	var html bytes.Buffer
 	err := t.Execute(&html, struct {
 		Page   page
 		Notice string
@@ -53,8 +54,9 @@ func render[T any](c echo.Context, status int, t *template.Template, p page, bod
 	if err != nil {
 		return fmt.Errorf("render %s: %w", p.Title, err)
 	}
-	// Over the whole page, so that no template can forget it.
-	return c.HTML(status, visible(html.String()))
+	// Control characters would act in a terminal that the text is pasted into, or
+	// reorder the words around them. Over the whole page, so that no template can forget it.
+	return c.HTMLBlob(status, terminal.Escape(html.Bytes()))
 }
 
 // link returns the path with the query, after setting one parameter. An empty

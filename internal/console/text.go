@@ -1,30 +1,14 @@
 package console
 
 import (
-	"fmt"
 	"html/template"
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
+	"github.com/gateway/gateway/internal/api"
 	"github.com/gateway/gateway/internal/task"
 )
-
-// visible spells out the characters that would act rather than show: in a
-// terminal that the text is pasted into, or by reordering the words around them.
-func visible(text string) string {
-	var b strings.Builder
-	b.Grow(len(text))
-	for _, r := range text {
-		if unicode.IsControl(r) && !strings.ContainsRune("\t\r\n", r) || unicode.Is(unicode.Bidi_Control, r) {
-			fmt.Fprintf(&b, `\u%04x`, r)
-		} else {
-			b.WriteRune(r)
-		}
-	}
-	return b.String()
-}
 
 // prose sets what stands between backticks as code.
 func prose(text string) template.HTML {
@@ -55,19 +39,7 @@ func count(n int, noun string) string {
 	return number(n) + " " + noun
 }
 
-// length writes a duration in the one unit that suits it.
-func length(d time.Duration) string {
-	switch {
-	case d < 2*time.Minute:
-		return fmt.Sprintf("%d s", d/time.Second)
-	case d < 2*time.Hour:
-		return fmt.Sprintf("%d min", d/time.Minute)
-	case d < 48*time.Hour:
-		return fmt.Sprintf("%d h", d/time.Hour)
-	default:
-		return fmt.Sprintf("%d days", d/(24*time.Hour))
-	}
-}
+func length(d time.Duration) string { return api.Roughly(d, " s", " min", " h", " days") }
 
 // relative writes "5 min ago" or "in 3 h".
 func relative(t task.Time) string {

@@ -12,7 +12,7 @@ func TestControlCharactersAreSpelledOut(t *testing.T) {
 	const text = "é 日本\x1b[2J\u009b\u202e\x9b\r\n\t"
 	assert.Equal(t, `é 日本\x1b[2J\u009b\u202e`+"\uFFFD"+`\r\n\t`, Line(text))
 	assert.Equal(t, `é 日本\x1b[2J\u009b\u202e`+"\uFFFD"+`\r`+"\n\t", Lines(text))
-	assert.Equal(t, `"é\u007f\u009b\u202e"`+"\n", string(JSON([]byte("\"é\x7f\u009b\u202e\"\n"))))
+	assert.Equal(t, `"é\u007f\u009b\u202e"`+"\n", string(Escape([]byte("\"é\x7f\u009b\u202e\"\n"))))
 }
 
 func TestACellCannotLeaveItsColumn(t *testing.T) {

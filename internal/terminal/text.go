@@ -35,12 +35,12 @@ func spell(text, kept string) string {
 	return b.String()
 }
 
-// JSON returns valid JSON with the same value, having escaped the control
-// characters that JSON itself lets through.
-func JSON(text []byte) []byte {
+// Escape is Lines with JSON's escapes, and also keeps a carriage return. Valid
+// JSON keeps its value.
+func Escape(text []byte) []byte {
 	safe := make([]byte, 0, len(text))
 	for _, r := range string(text) {
-		if r > '~' && steers(r) {
+		if steers(r) && !strings.ContainsRune("\t\r\n", r) {
 			safe = fmt.Appendf(safe, `\u%04x`, r)
 		} else {
 			safe = utf8.AppendRune(safe, r)
