@@ -4,13 +4,13 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strings"
 
 	"github.com/labstack/echo/v4"
 
 	"github.com/gateway/gateway/internal/api"
+	"github.com/gateway/gateway/internal/config"
 )
 
 // guard admits holders of a token or, where none is configured, programs on this
@@ -23,7 +23,7 @@ func (s *Server) guard(next echo.HandlerFunc) echo.HandlerFunc {
 		forAPI := strings.HasPrefix(c.Path(), "/v1/")
 		open := len(s.config.APITokens) == 0
 		switch {
-		case open && !isLoopback(r.Host):
+		case open && !config.IsLoopback((&url.URL{Host: r.Host}).Hostname()):
 			// A page whose name has been rebound to 127.0.0.1 is same-origin, but keeps its Host.
 			return api.Forbidden.Errorf("without api_tokens, Host must be localhost or a loopback address")
 		case isCrossOrigin(r) && (forAPI || !followsLink(r)):
@@ -51,12 +51,6 @@ func (s *Server) hasToken(r *http.Request) bool {
 		match |= subtle.ConstantTimeCompare(got[:], want[:])
 	}
 	return match == 1
-}
-
-func isLoopback(host string) bool {
-	name := (&url.URL{Host: host}).Hostname()
-	addr, err := netip.ParseAddr(name)
-	return strings.EqualFold(name, "localhost") || err == nil && addr.IsLoopback()
 }
 
 // isCrossOrigin goes by what browsers add to a request, and other clients do not.

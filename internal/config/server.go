@@ -31,7 +31,7 @@ func (r *reader) server(c *Config) {
 	if slices.ContainsFunc(c.APITokens, func(token string) bool { return strings.ContainsAny(token, " ,") }) {
 		r.fail("api_tokens", "a token holds a space or a comma; list each on its own, without the word Bearer")
 	}
-	if len(c.APITokens) == 0 && apiPort >= 0 && !isLoopback(apiHost) {
+	if len(c.APITokens) == 0 && apiPort >= 0 && !IsLoopback(apiHost) {
 		r.fail("api_listen", "other machines can reach %s, so the API needs a token; set api_tokens or "+
 			"GATEWAY_API_TOKENS (`openssl rand -hex 32` makes one), or listen on 127.0.0.1", c.APIListen)
 	}
@@ -56,7 +56,8 @@ func (r *reader) address(path, value string) (host string, port int) {
 	return host, int(number)
 }
 
-func isLoopback(host string) bool {
+// IsLoopback reports whether a host, without a port, is one that only this machine reaches.
+func IsLoopback(host string) bool {
 	addr, err := netip.ParseAddr(host)
 	return err == nil && addr.IsLoopback() || strings.EqualFold(host, "localhost")
 }
