@@ -55,9 +55,9 @@ func (c *demoCmd) run(ctx context.Context, out io.Writer, ports demoPorts) error
 	}
 	defer os.RemoveAll(dir)
 
-	d := &demo{out: out, apiURL: sandboxURL(api.Addr()), sandboxURL: sandboxURL(vendors.Addr())}
+	d := &demo{out: out, apiURL: localURL(api.Addr()), sandboxURL: localURL(vendors.Addr())}
 	cfg, err := config.Parse("demo", fmt.Appendf(nil, demoConfig,
-		sandboxURL(hooks.Addr()), d.sandboxURL, sandbox.DefaultAPIKey, morelogin.ClientID, morelogin.ClientSecret))
+		localURL(hooks.Addr()), d.sandboxURL, sandbox.DefaultAPIKey, morelogin.ClientID, morelogin.ClientSecret))
 	if err != nil {
 		return err
 	}

@@ -38,9 +38,9 @@ func (c *sandboxCmd) Run(ctx context.Context) error {
 	if err := opts.Validate(); err != nil {
 		return err
 	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", c.Listen)
+	listener, err := listen(ctx, "start the sandbox", c.Listen)
 	if err != nil {
-		return fmt.Errorf("start the sandbox: %w", err)
+		return err
 	}
 	upstreams := sandbox.New(opts)
 	defer upstreams.Close()
@@ -72,8 +72,8 @@ func (c *sandboxCmd) options() sandbox.Options {
 	}
 }
 
-// sandboxURL is where a client on this machine reaches addr.
-func sandboxURL(addr net.Addr) string {
+// localURL is where a client on this machine reaches addr.
+func localURL(addr net.Addr) string {
 	if tcp, ok := addr.(*net.TCPAddr); ok && tcp.IP.IsUnspecified() {
 		return fmt.Sprintf("http://127.0.0.1:%d", tcp.Port)
 	}
@@ -83,7 +83,7 @@ func sandboxURL(addr net.Addr) string {
 // sandboxGreeting is valid YAML as a whole, so that it can be redirected to a file.
 func sandboxGreeting(addr net.Addr, opts sandbox.Options) string {
 	return fmt.Sprintf(sandboxConfig,
-		sandboxURL(addr), opts.APIKey, opts.WebhookSecret, morelogin.ClientID, morelogin.ClientSecret)
+		localURL(addr), opts.APIKey, opts.WebhookSecret, morelogin.ClientID, morelogin.ClientSecret)
 }
 
 const sandboxConfig = `# Sandbox listening on %[1]s

@@ -55,10 +55,10 @@ func (c *serveCmd) Run(ctx context.Context) error {
 	return serve(ctx, cfg, hooks, api, func() {})
 }
 
-func listen(ctx context.Context, setting, address string) (net.Listener, error) {
+func listen(ctx context.Context, purpose, address string) (net.Listener, error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", setting, err)
+		return nil, fmt.Errorf("%s: %w", purpose, err)
 	}
 	return listener, nil
 }
