@@ -66,32 +66,32 @@ type Reply struct {
 	URL *url.URL
 }
 
-// Error is a request that got no whole reply. Its text holds no URL.
-type Error struct {
-	// Sent is false only if the request provably never left.
-	Sent      bool
-	Oversized bool
+// requestError is a request that got no whole reply. Its text holds no URL.
+type requestError struct {
+	// sent is false only if the request provably never left.
+	sent      bool
+	oversized bool
 	cause     error
 }
 
-func (e *Error) Error() string { return e.cause.Error() }
-func (e *Error) Unwrap() error { return e.cause }
+func (e *requestError) Error() string { return e.cause.Error() }
+func (e *requestError) Unwrap() error { return e.cause }
 
 // Observe says what an error from Client.Do means for a task.
 func Observe(err error) task.Observation {
 	seen := task.Observation{Verdict: task.NoAnswer, Detail: err.Error()}
-	if e, ok := errors.AsType[*Error](err); ok {
+	if e, ok := errors.AsType[*requestError](err); ok {
 		switch {
-		case e.Oversized:
+		case e.oversized:
 			seen.Verdict = task.Oversized
-		case !e.Sent:
+		case !e.sent:
 			seen.Verdict, seen.Cause = task.Deferred, task.Unavailable
 		}
 	}
 	return seen
 }
 
-// Do sends the request once and reads the reply. Its errors are of type *Error.
+// Do sends the request once and reads the reply. Observe says what its errors mean.
 func (c Client) Do(ctx context.Context, r Request) (*Reply, error) {
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
@@ -111,7 +111,7 @@ func (c Client) Do(ctx context.Context, r Request) (*Reply, error) {
 			err = errTimeout
 		}
 		span.SetStatus(codes.Error, err.Error())
-		return nil, &Error{Sent: connected.Load(), Oversized: errors.Is(err, errOversized), cause: err}
+		return nil, &requestError{sent: connected.Load(), oversized: errors.Is(err, errOversized), cause: err}
 	}
 	span.SetAttributes(attribute.Int("http.response.status_code", reply.Status))
 	if reply.Status >= http.StatusBadRequest {

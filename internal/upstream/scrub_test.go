@@ -26,7 +26,7 @@ func TestScrubber(t *testing.T) {
 }
 
 func TestScrubberCopiesOnlyWhatItChanges(t *testing.T) {
-	scrub := NewScrubber("top-secret")
+	scrub := newScrubber("top-secret")
 	clean, dirty := []byte("nothing here"), []byte("top-secret")
 	assert.Same(t, &clean[0], &scrub.Bytes(clean)[0])
 	scrub.Bytes(dirty)

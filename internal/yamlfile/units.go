@@ -104,31 +104,26 @@ func (s *Size) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Rate is a task.Rate written as ParseRate reads it.
+// Rate is a task.Rate written like 20/s, 120/min, 5/10s or "100 per hour".
+// "unlimited" is the zero Rate.
 type Rate task.Rate
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (r *Rate) UnmarshalText(text []byte) error {
-	parsed, err := ParseRate(string(text))
-	*r = Rate(parsed)
-	return err
-}
-
-// ParseRate reads 20/s, 120/min, 5/10s and "100 per hour". "unlimited" is the
-// zero Rate.
-func ParseRate(s string) (task.Rate, error) {
-	text := strings.Replace(normalize(s), " per ", "/", 1)
-	if text == "unlimited" {
-		return task.Rate{}, nil
+	plain := strings.Replace(normalize(string(text)), " per ", "/", 1)
+	if plain == "unlimited" {
+		*r = Rate{}
+		return nil
 	}
-	count, period, _ := strings.Cut(text, "/")
+	count, period, _ := strings.Cut(plain, "/")
 	calls, err := strconv.ParseInt(strings.TrimSpace(count), 10, 32)
 	per, ok := timeUnit(strings.TrimSpace(period))
 	if !ok {
 		per, _ = ParseDuration(period) // zero if it fails
 	}
 	if err != nil || calls < 1 || per < time.Millisecond {
-		return task.Rate{}, fmt.Errorf("%q is not a rate; write whole calls per period, like 20/s, 120/min or 1/5s, or unlimited", s)
+		return fmt.Errorf("%q is not a rate; write whole calls per period, like 20/s, 120/min or 1/5s, or unlimited", text)
 	}
-	return task.Rate{Calls: int(calls), Per: per}, nil
+	*r = Rate{Calls: int(calls), Per: per}
+	return nil
 }

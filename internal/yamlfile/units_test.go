@@ -6,7 +6,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/gateway/gateway/internal/task"
 	"github.com/gateway/gateway/internal/yamlfile"
 )
 
@@ -30,17 +29,17 @@ func TestParseDuration(t *testing.T) {
 	}
 }
 
-func TestParseRate(t *testing.T) {
-	for text, want := range map[string]task.Rate{
+func TestRate(t *testing.T) {
+	for text, want := range map[string]yamlfile.Rate{
 		"20/s": {Calls: 20, Per: time.Second}, "120 / Min": {Calls: 120, Per: time.Minute},
 		"1/5s": {Calls: 1, Per: 5 * time.Second}, "100 per hour": {Calls: 100, Per: time.Hour}, "Unlimited": {},
 	} {
-		got, err := yamlfile.ParseRate(text)
-		require.NoError(t, err, text)
+		var got yamlfile.Rate
+		require.NoError(t, got.UnmarshalText([]byte(text)), text)
 		require.Equal(t, want, got, text)
 	}
 	for _, text := range []string{"", "20", "0/s", "-1/s", "0.5/s", "5/0", "5/60", "5/moon"} {
-		_, err := yamlfile.ParseRate(text)
+		err := new(yamlfile.Rate).UnmarshalText([]byte(text))
 		require.ErrorContains(t, err, "like 20/s", text)
 	}
 }
