@@ -3,6 +3,8 @@ assumed:
   - The callback goes in webhook.url, and the webhook's body is the status reply, as at cloro. Any other body cues a poll.
   - Webhooks are signed in a way that is not documented, so the task's own URL authenticates them.
   - Idempotency keys, error codes and both shapes of error are as a third-party client expects them.
+  - GET /v1/credits is a free read, as a third-party client has it.
+  - A request id, if there is one, is in X-Request-ID, as at cloro.
   - An idempotency key lasts at least 24 hours.
   - A 503 with QUEUE_BACKPRESSURE or SERVER_OVERLOADED means that no task was made.
 
