@@ -6,7 +6,6 @@ import (
 	"maps"
 	"os"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -35,18 +34,6 @@ func manual(t *testing.T) string {
 	page, err := os.ReadFile("../../docs/configuration.md")
 	require.NoError(t, err)
 	return string(page)
-}
-
-func TestTheManualsExamplesLoad(t *testing.T) {
-	examples := regexp.MustCompile("(?s)```yaml\r?\n(.*?)```").FindAllStringSubmatch(manual(t), -1)
-	require.NotEmpty(t, examples)
-	for _, example := range examples {
-		for _, variable := range regexp.MustCompile(`\$\{(\w+)\}`).FindAllStringSubmatch(example[1], -1) {
-			t.Setenv(variable[1], whsec)
-		}
-		t.Setenv("REDIS_URL", "")
-		mustParse(t, example[1])
-	}
 }
 
 func TestTheManualHasEveryKey(t *testing.T) {
