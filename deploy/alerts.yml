@@ -47,7 +47,7 @@ groups:
         annotations:
           summary: "Calls to {{ $labels.upstream }} are paused: {{ $labels.reason }}"
 
-      - alert: GatewayWebhooksDark
+      - alert: GatewayWebhooksDegraded
         expr: max by (job, upstream) (gateway_webhooks_degraded) == 1
         for: 5m
         labels: {severity: warning}

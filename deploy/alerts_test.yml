@@ -69,13 +69,13 @@ tests:
     input_series:
       - {series: 'gateway_webhooks_degraded{upstream="answers"}', values: 0 1x6 0}
     alert_rule_test:
-      - {alertname: GatewayWebhooksDark, eval_time: 5m}
-      - alertname: GatewayWebhooksDark
+      - {alertname: GatewayWebhooksDegraded, eval_time: 5m}
+      - alertname: GatewayWebhooksDegraded
         eval_time: 6m
         exp_alerts:
           - exp_labels: {severity: warning, upstream: answers}
             exp_annotations: {summary: Webhooks from answers are not getting through}
-      - {alertname: GatewayWebhooksDark, eval_time: 8m}
+      - {alertname: GatewayWebhooksDegraded, eval_time: 8m}
 
   - name: unknown tasks that stay, counted once over two instances
     interval: 1m
