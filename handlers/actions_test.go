@@ -1,6 +1,7 @@
 package handlers_test
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -107,4 +108,49 @@ func TestUpload(t *testing.T) {
 		assert.Equal(t, task.Succeeded, g.Await(id).State)
 		refused(t, g.Do(http.MethodPut, path, "picture"), api.WrongState, "not waiting for a file")
 	})
+}
+
+// The task keeps the URL for the next PUT, and whoever has it can write the file.
+func TestTheSignedURLOfAFailedUploadShowsNowhere(t *testing.T) {
+	for name, fail := range map[string]http.HandlerFunc{
+		"dropped": func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
+		"echoed":  func(w http.ResponseWriter, r *http.Request) { http.Error(w, r.URL.String(), http.StatusForbidden) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			var signature string
+			options := gt.Options{Config: gt.Querying + withPhones, Intercept: func(vendor http.Handler) http.Handler {
+				return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+					if r.Method != http.MethodPut {
+						vendor.ServeHTTP(w, r)
+						return
+					}
+					signature = r.URL.Query().Get("Signature")
+					fail(w, r)
+				})
+			}}
+			gt.Run(t, options, func(t *testing.T, g *gt.Gateway) {
+				id := g.Submit(storageUpload).ID
+				failed := g.Do(http.MethodPut, taskPath(id)+"/file", "picture")
+				refused(t, failed, api.UpstreamFailed, "can be repeated")
+				require.NotEmpty(t, signature)
+				shown := string(failed.Body)
+				look := func() {
+					for _, path := range []string{
+						taskPath(id), taskPath(id) + "/history", "/v1/tasks", "/v1/events", "/v1/upstreams", "/", "/tasks", "/tasks/" + string(id),
+					} {
+						reply := g.Do(http.MethodGet, path, "")
+						require.Equal(t, http.StatusOK, reply.Status, path)
+						shown += string(reply.Body)
+					}
+				}
+				look()
+				g.Await(id)
+				look()
+				for _, span := range g.Spans.GetSpans() {
+					assert.NotContains(t, fmt.Sprint(span.Name, span.Attributes, span.Events, span.Status), signature)
+				}
+				assert.NotContains(t, shown+g.Logs(), signature)
+			})
+		})
+	}
 }
