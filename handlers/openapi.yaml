@@ -713,7 +713,7 @@ components:
     Upstream:
       description: Its `paused` is the gravest of `pauses`, and `window_closes_at` the nearest of its open tasks'.
       type: object
-      required: [name, profile, counts, paused, pauses, window_closes_at, overdue_polls, webhooks, deliveries]
+      required: [name, profile, counts, paused, pauses, window_closes_at, overdue_polls, lookups, webhooks, deliveries]
       properties:
         name: {type: string}
         profile: {type: string}
@@ -722,8 +722,17 @@ components:
         pauses: {type: array, items: {$ref: '#/components/schemas/Pause'}}
         window_closes_at: {$ref: '#/components/schemas/OptionalTime'}
         overdue_polls: {type: integer}
+        lookups: {$ref: '#/components/schemas/Lookups'}
         webhooks: {$ref: '#/components/schemas/Webhooks'}
         deliveries: {$ref: '#/components/schemas/Deliveries'}
+    Lookups:
+      description: Counts the open tasks whose last three look-ups failed, and gives the oldest with what it last met.
+      type: object
+      required: [failing, task_id, seen]
+      properties:
+        failing: {type: integer}
+        task_id: {type: string, nullable: true}
+        seen: {type: string, nullable: true}
     Pause:
       type: object
       nullable: true

@@ -133,7 +133,7 @@ func (s *Server) apiRoutes(metrics http.Handler) http.Handler {
 
 	v1(get, "/upstreams", s.listUpstreams)
 	v1(get, "/upstreams/:name/refusals", s.listRefusals)
-	v1(post, "/upstreams/:name/pause", s.onUpstream(s.engine.Hold))
+	v1(post, "/upstreams/:name/pause", s.onUpstream(s.engine.Pause))
 	v1(post, "/upstreams/:name/resume", s.onUpstream(s.engine.Resume))
 
 	s.mountConsole(e)

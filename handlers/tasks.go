@@ -78,7 +78,9 @@ func (s *Server) writeOutcome(c echo.Context, name string, part func(*task.Outco
 	if err != nil {
 		return err
 	}
-	if outcome == nil || len(part(outcome)) == 0 {
+	if outcome != nil && len(part(outcome)) == 0 && len(outcome.Reply) > 0 {
+		return api.NoResult.Errorf("the task is %s, and has no %s; the upstream's whole reply is at /reply", t.State, name)
+	} else if outcome == nil || len(part(outcome)) == 0 {
 		return api.NoResult.Errorf("the task is %s, and has no %s", t.State, name)
 	}
 	// The upstream chose these bytes and their type, and the console shares this origin.

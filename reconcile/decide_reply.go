@@ -8,8 +8,9 @@ import (
 )
 
 const (
-	// trackedGrace is how long an id that the upstream has never shown may be early.
-	trackedGrace = 10 * time.Minute
+	// Not-found may mean too early: for this long after an id that the upstream has
+	// never shown is tracked, and after the upstream has accepted a task.
+	trackedGrace, acceptedGrace = 10 * time.Minute, 30 * time.Second
 	// assumedWindow stands in, for failing look-ups, where no window is known. It is
 	// shorter for a task that holds a resource, since a power-off may be next in line.
 	assumedWindow, assumedInLine = 24 * time.Hour, time.Hour
@@ -160,7 +161,7 @@ func (d *draft) searchEnds() (task.Time, task.Reason) {
 	case d.WindowClosesAt == 0:
 		return d.giveUpAt(), task.GaveUp
 	default:
-		return d.WindowClosesAt, task.WindowClosed
+		return max(d.WindowClosesAt, d.Watch.Since.Add(acceptedGrace)), task.WindowClosed
 	}
 }
 

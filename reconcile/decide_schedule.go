@@ -76,11 +76,12 @@ func (d *draft) scheduleSubmit(step task.Step) task.Work {
 		return timerAt(d.Watch.Since.Add(d.patience()))
 	}
 	at := d.CreatedAt
-	if step.Effect == task.None { // its profile has changed, and may be changed back
+	switch {
+	case step.Effect == task.None: // its profile has changed, and may be changed back
 		at = d.now.Add(backoffCap)
-	} else if d.Watch.Failures > 0 {
+	case d.Watch.Failures > 0:
 		at = d.Watch.LookedAt.Add(jitter(min(backoff(d.Watch.Failures), fastCap), d.ID, d.Watch.Failures))
-	} else if d.Chained {
+	case d.Chained:
 		at = headOfLine
 	}
 	return task.Work{Lane: task.SubmitLane, At: max(at, d.Watch.NotBefore)}

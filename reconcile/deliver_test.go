@@ -29,15 +29,15 @@ const (
 
 // subscribed configures subscribers, each written as its name and any settings.
 func subscribed(subscribers ...string) string {
-	config := gt.Querying + "subscribers:\n"
+	var config strings.Builder
 	for _, s := range subscribers {
 		name, settings, _ := strings.Cut(s, " ")
 		if !strings.Contains(settings, "secrets") {
 			settings = "secrets: [" + oldAppSecret + "], " + settings
 		}
-		config += fmt.Sprintf("  %s: {url: %s/%[1]s, %[3]s}\n", name, gt.AppURL, settings)
+		fmt.Fprintf(&config, "  %s: {url: %s/%[1]s, %[3]s}\n", name, gt.AppURL, settings)
 	}
-	return config
+	return gt.Querying + "subscribers:\n" + config.String()
 }
 
 // posting is one attempt at a delivery, as its subscriber saw it.

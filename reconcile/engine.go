@@ -13,6 +13,7 @@ import (
 	"errors"
 	"iter"
 	"log/slog"
+	"math/rand/v2"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -198,6 +199,9 @@ func (e *Engine) updateBy(ctx context.Context, a *account, t *task.Task, in inpu
 		if err != nil || d.task == t && release == "" {
 			return d, err
 		}
+		if d.task != t {
+			d.task.Stamp = uint16(rand.Uint32())
+		}
 		err = commit(ctx, a, d, task.Change{Before: t, Release: release})
 		if !errors.Is(err, task.ErrConflict) {
 			return d, err
@@ -214,6 +218,6 @@ func (e *Engine) commit(ctx context.Context, a *account, d decision, c task.Chan
 		return err
 	}
 	a.noticeCommit(d, c)
-	e.report(ctx, a, d)
+	e.report(ctx, a, cmp.Or(c.Before, d.task), d)
 	return nil
 }

@@ -44,7 +44,7 @@ func TestSimulation(t *testing.T) {
 
 // Each of these seeds once broke a promise.
 func TestSimulationOfKnownStorms(t *testing.T) {
-	for _, seed := range []uint64{5103, 109642, 922727} {
+	for _, seed := range []uint64{5103, 19330, 109642, 922727} {
 		w := newWorld(seed)
 		err := w.run()
 		require.NoError(t, err, "seed %d\n%s", seed, w.story(err))

@@ -8,8 +8,8 @@ import (
 	"github.com/gateway/gateway/internal/task"
 )
 
-// Hold stops the upstream's submits. Polls go on.
-func (e *Engine) Hold(ctx context.Context, upstream string) error {
+// Pause stops the upstream's submits. Polls go on.
+func (e *Engine) Pause(ctx context.Context, upstream string) error {
 	a, err := e.account(upstream)
 	if err != nil {
 		return err
@@ -21,7 +21,7 @@ func (e *Engine) Hold(ctx context.Context, upstream string) error {
 	})
 }
 
-// Resume undoes Hold, and has every other pause probed now: an operator who has
+// Resume undoes Pause, and has every other pause probed now: an operator who has
 // bought credit need not wait.
 func (e *Engine) Resume(ctx context.Context, upstream string) error {
 	a, err := e.account(upstream)
@@ -61,6 +61,14 @@ func (e *Engine) Status(ctx context.Context, upstream string) (api.Upstream, err
 	}
 	if len(status.Pauses) > 0 {
 		status.Paused = &status.Pauses[0]
+	}
+	if t := backlog.OldestStuck; t != nil {
+		status.Lookups = api.Lookups{Failing: backlog.Stuck, TaskID: api.Text(t.ID)}
+		for _, entry := range t.History {
+			if entry.Source == task.FromPoll {
+				status.Lookups.Seen = api.Text(string(entry.Decision) + ": " + entry.Seen)
+			}
+		}
 	}
 	if len(backlog.Closing) > 0 {
 		status.WindowClosesAt = backlog.Closing[0].WindowClosesAt

@@ -65,7 +65,7 @@ func endWebhook(span trace.Span, err error) {
 }
 
 // report puts a committed decision in the trace, the metrics and the log.
-func (e *Engine) report(ctx context.Context, a *account, d decision) {
+func (e *Engine) report(ctx context.Context, a *account, before *task.Task, d decision) {
 	if d.reason == "" {
 		return
 	}
@@ -93,7 +93,7 @@ func (e *Engine) report(ctx context.Context, a *account, d decision) {
 	if d.reason == task.WebhookMissed {
 		e.meters.missed.Add(ctx, 1, withUpstream(a))
 	}
-	if d.event != nil && !t.State.Final() || d.reason == task.Contradicted || d.reason == task.DeliveryDead {
+	if d.event != nil && !t.State.Final() || d.reason == task.Contradicted || d.reason == task.DeliveryDead || t.Stuck() && !before.Stuck() {
 		level = slog.LevelWarn
 	}
 	if e.log.Enabled(ctx, level) {

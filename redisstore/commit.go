@@ -6,6 +6,7 @@ import (
 	_ "embed"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -97,9 +98,9 @@ type commit struct {
 
 func newCommit(change task.Change, outcome []byte) *commit {
 	c := &commit{Change: change}
-	var version int64
+	version := "0"
 	if c.Before != nil {
-		c.id, version = c.Before.ID, c.Before.Version
+		c.id, version = c.Before.ID, versionOf(c.Before)
 	} else {
 		c.id = c.After.ID
 	}
@@ -145,8 +146,12 @@ func (c *commit) claims() (keys []string) {
 	return keys
 }
 
+func versionOf(t *task.Task) string {
+	return strconv.FormatInt(t.Version<<16|int64(t.Stamp), 10)
+}
+
 func hashFields(t *task.Task, input, outcome []byte) []any {
-	fields := []any{versionField, t.Version, endedField, t.State.Ended(), recordField, encode(t)}
+	fields := []any{versionField, versionOf(t), endedField, t.State.Ended(), recordField, encode(t)}
 	if len(input) > 0 {
 		fields = append(fields, inputField, input)
 	}

@@ -57,6 +57,14 @@ func testRoundTrip(t *testing.T, f fixture) {
 	require.Equal(t, idsOf(other, created), idsOf(found...))
 }
 
+func testStamp(t *testing.T, f fixture) {
+	stored := f.create(func(t *task.Task) { t.Stamp = 1 })
+	lost := stored.Clone()
+	lost.Stamp = 2
+	require.ErrorIs(t, f.Commit(t.Context(), settling(lost)), task.ErrConflict)
+	require.NoError(t, f.Commit(t.Context(), settling(stored)))
+}
+
 func testConflict(t *testing.T, f fixture) {
 	stale := f.create()
 	current := f.update(stale, running(0))

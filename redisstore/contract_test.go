@@ -15,6 +15,7 @@ import (
 // contract is what every kind of storage must do, starting empty.
 var contract = map[string]func(*testing.T, fixture){
 	"a commit stores the task, its input and its outcome": testRoundTrip,
+	"a version that a failover lost is stale":             testStamp,
 	"a stale commit changes nothing":                      testConflict,
 	"one of many racing commits wins":                     testRace,
 	"keys and tracked ids are claimed once":               testClaims,

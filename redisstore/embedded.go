@@ -33,7 +33,7 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 	if ok, err := lock.TryLock(); err != nil {
 		return nil, fmt.Errorf("data_dir: %w", err)
 	} else if !ok {
-		return nil, fmt.Errorf("data_dir: %w %s. Stop it, or set redis to run several", ErrInUse, dir)
+		return nil, fmt.Errorf("data_dir: %w %s. Stop it first; only Redis can be shared", ErrInUse, dir)
 	}
 
 	server := miniredis.NewMiniRedis()

@@ -36,6 +36,9 @@ func entries(t *task.Task) []entry {
 	if t.HoldsSlot() {
 		list = append(list, entry{k.slots(), t.WindowClosesAt})
 	}
+	if t.Stuck() {
+		list = append(list, entry{key: k.stuck()})
+	}
 	if t.Next.Batch != "" {
 		list = append(list, entry{k.batch(t.Next.Batch), t.Next.At})
 	}

@@ -43,6 +43,7 @@ func (k keys) events() string { return string(k) + "events" }
 
 func (k keys) byKey(key string) string       { return string(k) + "key:" + key }
 func (k keys) byUpstreamID(id string) string { return string(k) + "id:" + id }
+func (k keys) stuck() string                 { return string(k) + "stuck" }
 func (k keys) dead() string                  { return string(k) + "dead" }
 func (k keys) bucket(b bucket) string        { return string(k) + "state:" + b.String() }
 

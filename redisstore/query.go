@@ -236,7 +236,7 @@ func (s *Store) Backlog(ctx context.Context, upstream string, subscribers []stri
 	pipe := s.client.Pipeline()
 	closing := pipe.ZRangeArgs(ctx, redis.ZRangeArgs{Key: k.slots(), ByScore: true, Start: "(0", Stop: "+inf", Count: int64(max(n, 1))}) // 0 means all
 	overdue := pipe.ZCard(ctx, k.ready(task.PollLane))
-	dead := pipe.ZCard(ctx, k.dead())
+	dead, stuck, oldestStuck := pipe.ZCard(ctx, k.dead()), pipe.ZCard(ctx, k.stuck()), pipe.ZRange(ctx, k.stuck(), 0, 0)
 	var owed []*redis.IntCmd
 	for _, name := range subscribers {
 		lane := task.DeliveryLane(name)
@@ -245,8 +245,15 @@ func (s *Store) Backlog(ctx context.Context, upstream string, subscribers []stri
 	if err := s.read(ctx, pipe); err != nil {
 		return task.Backlog{}, fmt.Errorf("read backlog: %w", err)
 	}
-	tasks, err := s.LoadAll(ctx, joinIDs(upstream, closing.Val()[:min(n, len(closing.Val()))]))
-	return task.Backlog{Closing: tasks, OverduePolls: int(overdue.Val()), Undelivered: sum(owed), Dead: int(dead.Val())}, err
+	b := task.Backlog{OverduePolls: int(overdue.Val()), Stuck: int(stuck.Val()), Undelivered: sum(owed), Dead: int(dead.Val())}
+	examples, err := s.LoadAll(ctx, joinIDs(upstream, oldestStuck.Val()))
+	if err != nil {
+		return b, err
+	} else if len(examples) > 0 {
+		b.OldestStuck = examples[0]
+	}
+	b.Closing, err = s.LoadAll(ctx, joinIDs(upstream, closing.Val()[:min(n, len(closing.Val()))]))
+	return b, err
 }
 
 func score(t task.Time) string { return strconv.FormatInt(int64(t), 10) }

@@ -30,7 +30,7 @@ func checkPublicURL(ctx context.Context, cfg *config.Config, apiURL string, tran
 	}
 	whom := "the running gateway"
 	ids, err := gatewayIDs(ctx, cfg, apiURL, transport)
-	if errors.Is(err, client.ErrUnreachable) && apiURL == "" {
+	if errors.Is(err, client.ErrUnreachable) && (apiURL == "" || strings.TrimSuffix(apiURL, "/") == "http://"+cfg.APIListen) {
 		var stop func()
 		if ids, stop, err = standIn(ctx, cfg); err != nil {
 			return publicURL.found(cli.Problem, fmt.Sprintf("no gateway answers at %s, and none could start: %v", cfg.APIListen, err),

@@ -57,6 +57,8 @@ func (c *profileTestCmd) run(ctx context.Context, stdin io.Reader, out io.Writer
 		return errors.New("no rule matched")
 	case e.Verdict == task.NoAnswer && e.Rule != "" && sample.Status < http.StatusBadRequest:
 		return errors.New("the reply cannot be used")
+	case e.Verdict == task.IsSucceeded && e.Outcome != nil && e.Outcome.Result == nil:
+		return errors.New("the task would succeed without a result")
 	}
 	return nil
 }
@@ -149,7 +151,11 @@ func printExplanation(out io.Writer, e profile.Explanation) {
 			row("", miss)
 		}
 	}
-	row("id", e.UpstreamID)
+	if _, isState := e.Verdict.State(); isState {
+		row("id", cmp.Or(e.UpstreamID, "none: nothing is at fields.id, which a submit's reply needs"))
+	} else {
+		row("id", e.UpstreamID)
+	}
 	row("status", e.Status)
 	row("state", cmp.Or(consequences[e.Verdict], string(e.Verdict)))
 	row("cause", string(e.Cause))

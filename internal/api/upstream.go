@@ -1,6 +1,10 @@
 package api
 
-import "github.com/gateway/gateway/internal/task"
+import (
+	"slices"
+
+	"github.com/gateway/gateway/internal/task"
+)
 
 // Upstream is how one account stands.
 type Upstream struct {
@@ -14,6 +18,7 @@ type Upstream struct {
 	WindowClosesAt task.Time `json:"window_closes_at"`
 	// OverduePolls wait for budget, for a worker or for a pause to end.
 	OverduePolls int        `json:"overdue_polls"`
+	Lookups      Lookups    `json:"lookups"`
 	Webhooks     Webhooks   `json:"webhooks"`
 	Deliveries   Deliveries `json:"deliveries"`
 }
@@ -21,6 +26,19 @@ type Upstream struct {
 // InFlight counts the tasks that are known to be open at the upstream.
 func (u Upstream) InFlight() int {
 	return u.Counts[task.Submitted] + u.Counts[task.Pending] + u.Counts[task.Running]
+}
+
+// PollsPaused reports whether any of the pauses holds polls back.
+func (u Upstream) PollsPaused() bool {
+	return slices.ContainsFunc(u.Pauses, func(p Pause) bool { return p.Calls == task.PollLane })
+}
+
+// Lookups counts the open tasks whose last three look-ups failed, and gives the
+// oldest of them with what it last met.
+type Lookups struct {
+	Failing int  `json:"failing"`
+	TaskID  Text `json:"task_id"`
+	Seen    Text `json:"seen"`
 }
 
 // Pause says which calls are held back, and why.

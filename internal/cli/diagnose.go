@@ -65,12 +65,14 @@ func (d *diagnosis) webhooks(refusals []task.Refusal) {
 	w := d.Webhooks
 	// The state takes several misses to turn, but one with no webhook ever is telling.
 	dark := w.State == api.Degraded || w.State == api.Healthy && w.LastAt == 0 && w.Missed > 0
-	if dark {
+	refused := len(refusals) > 0 && task.Now().Sub(refusals[0].At) <= soon
+	// A refusal at a task's own URL was the upstream's, so its webhooks do arrive.
+	if dark && (!refused || refusals[0].Task == "") {
 		d.add(Problem, fmt.Sprintf("webhooks are not arriving at %s: %d missed, last received %s. Polls fetch the results meanwhile",
 			w.URL, w.Missed, cmp.Or(relative(w.LastAt), "never")),
 			"make public_url reachable from the upstream (DNS, TLS, firewall, proxy or tunnel); `gateway doctor` tests it")
 	}
-	if len(refusals) == 0 || task.Now().Sub(refusals[0].At) > soon {
+	if !refused {
 		return
 	}
 	// Anybody can send a webhook, so refusals alone are no problem.
@@ -86,6 +88,11 @@ func (d *diagnosis) backlog() {
 	if d.OverduePolls > 0 && d.WindowClosesAt != 0 && d.WindowClosesAt.Sub(task.Now()) < soon {
 		d.add(Problem, fmt.Sprintf("results are at risk: %s overdue, and the nearest window closes %s", count(d.OverduePolls, "poll"), relative(d.WindowClosesAt)),
 			"end any pause of polls, or raise rate and workers")
+	}
+	// Under a pause, that is the cause.
+	if l := d.Lookups; l.Failing > 0 && !d.PollsPaused() {
+		d.add(Problem, fmt.Sprintf("polls of %s keep failing, as for %s (%s)", count(l.Failing, "task"), l.TaskID, l.Seen),
+			"for unmapped_status, add a rule to the profile; for not_found, check base_url and the profile's poll path. Then restart the gateway")
 	}
 	commands := strings.NewReplacer("NAME", d.Name)
 	if n := d.Counts[task.Unknown]; n > 0 {

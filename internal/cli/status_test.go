@@ -32,6 +32,19 @@ func TestStatusDiagnosesAnUnreachableWebhookURL(t *testing.T) {
 	}
 }
 
+func TestStatusDiagnosesAStatusThatTheProfileLacks(t *testing.T) {
+	withRig(t, gatewaytest.Options{PollOnly: true}, func(t *testing.T, r *rig) {
+		id := r.Submit(gatewaytest.Prompt("p", `"running_status":"PAUSED_V2","duration":"5m"`)).ID
+		time.Sleep(4 * time.Minute)
+
+		assert.Regexp(t, `polls of 1 task keep failing, as for `+string(id)+` \(unmapped_status: PAUSED_V2`, r.want(exitAttention, "status").out)
+		assert.Contains(t, r.Do(http.MethodGet, "/", "").Body, "PAUSED_V2")
+		assert.Contains(t, r.Logs(), `level=WARN msg="task unmapped_status"`)
+		r.Await(id)
+		assert.Contains(t, r.want(0, "status").out, "Nothing needs attention.")
+	})
+}
+
 func TestStatusDiagnosesARevokedKey(t *testing.T) {
 	withRig(t, gatewaytest.Options{}, func(t *testing.T, r *rig) {
 		r.Sandbox.SetFaults(sandbox.Faults{RevokedKey: true})

@@ -63,7 +63,7 @@ func (s *Console) Mount(e *echo.Echo, guard, ready echo.MiddlewareFunc) {
 	e.POST("/tasks/:id/poll", s.onTask(polled, s.Engine.Poll), chain...)
 	e.POST("/tasks/:id/cancel", s.onTask(cancelled, s.Engine.Cancel), chain...)
 	e.POST("/tasks/:id/resolve", s.resolve, chain...)
-	e.POST("/upstreams/:name/pause", s.onUpstream(paused, s.Engine.Hold), chain...)
+	e.POST("/upstreams/:name/pause", s.onUpstream(paused, s.Engine.Pause), chain...)
 	e.POST("/upstreams/:name/resume", s.onUpstream(resumed, s.Engine.Resume), chain...)
 	e.POST("/deliveries/replay", s.onDeliveries(replayed, s.Engine.Replay), chain...)
 	e.POST("/deliveries/discard", s.onDeliveries(discarded, s.Engine.Discard), chain...)

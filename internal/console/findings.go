@@ -55,6 +55,15 @@ func (u upstream) findings() (found []finding) {
 	if r := u.LastRefusal; r != nil && task.Now().Sub(r.At) < freshRefusal {
 		add("refused", u.refusalFinding(*r))
 	}
+	if l := u.Lookups; l.Failing > 0 && !u.PollsPaused() {
+		add("lookups", finding{
+			Severity: warning, Title: fmt.Sprintf("Polls of %s of `%s` keep failing", count(l.Failing, "task"), u.Name),
+			Effect:     "They go on for as long as the results could exist.",
+			QuoteLabel: "The oldest met", Quote: string(l.Seen),
+			Fix:    "For an unmapped status, add a rule to the profile. For not found, check `base_url` and the profile's poll path.",
+			Button: "Open the task", Link: "/tasks/" + string(l.TaskID),
+		})
+	}
 	if n := u.Counts[task.Unknown]; n > 0 {
 		add("unknown", finding{
 			Severity: warning, Title: fmt.Sprintf("%s may or may not have reached `%s`", count(n, "task"), u.Name),
@@ -95,7 +104,7 @@ func (u upstream) windowFinding() finding {
 	switch {
 	case len(u.Closing) > 0 && u.Closing[0].State == task.Unknown && u.Closing[0].Next.Lane != task.PollLane:
 		f.Fix = "The task is unknown, and cannot be polled until it is resolved."
-	case u.pollsPaused():
+	case u.PollsPaused():
 		f.Fix = "End the pause on polls first. The closest windows are then polled before all else."
 	case u.OverduePolls > 0:
 		f.Fix = fmt.Sprintf("Polling is behind by %s. Raise `rate` or `workers` of this upstream.", count(u.OverduePolls, "poll"))
@@ -155,7 +164,7 @@ func (u upstream) degradedFinding() finding {
 		last = "The last was accepted " + relative(u.Webhooks.LastAt)
 	}
 	instead := "The gateway polls faster instead, so results are late but not lost."
-	if u.pollsPaused() {
+	if u.PollsPaused() {
 		instead = "Polls are paused too, so no result comes in."
 	}
 	f := finding{
@@ -182,10 +191,6 @@ func (u upstream) refusalFinding(r task.Refusal) finding {
 		f.Severity = warning
 	}
 	return f
-}
-
-func (u upstream) pollsPaused() bool {
-	return slices.ContainsFunc(u.Pauses, func(p api.Pause) bool { return p.Calls == task.PollLane })
 }
 
 // refusesWebhooks reports whether the latest webhook is recent and was refused.

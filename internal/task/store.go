@@ -85,6 +85,9 @@ type Backlog struct {
 	Closing []*Task
 	// OverduePolls counts the polls that wait for budget or for a pause to end.
 	OverduePolls int
+	// Stuck counts the tasks that are, and OldestStuck is one of them.
+	Stuck       int
+	OldestStuck *Task
 	// Undelivered and Dead count tasks that have such deliveries.
 	Undelivered, Dead int
 }

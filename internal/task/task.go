@@ -79,6 +79,9 @@ type Task struct {
 
 	// Params are the caller's values for the upstream's paths, kept for a resubmit.
 	Params map[string]string `json:"params,omitempty" cbor:"39,keyasint,omitempty"`
+	// Stamp is drawn for each commit. It tells apart two tasks of one Version, as a
+	// failover leaves them when it loses a write that someone has read.
+	Stamp uint16 `json:"stamp,omitzero" cbor:"40,keyasint,omitzero"`
 }
 
 // Watch is what the time of the next call is computed from.
@@ -151,4 +154,10 @@ func (t *Task) Clone() *Task {
 // concurrent tasks.
 func (t *Task) HoldsSlot() bool {
 	return !t.State.Ended() && (t.State != Waiting || t.Mark != nil)
+}
+
+// Stuck reports whether the last three look-ups of an accepted task told nothing:
+// errors, not-founds, or a status that the profile does not know.
+func (t *Task) Stuck() bool {
+	return t.State.Accepted() && t.Watch.Failures+t.Watch.NotFounds >= 3
 }

@@ -61,6 +61,9 @@ func read(name string) ([]byte, error) {
 	if !errors.Is(err, fs.ErrNotExist) {
 		return text, err
 	}
+	if _, err := os.Stat(name + ".yaml"); err == nil {
+		return nil, fmt.Errorf("%q is neither built in nor a file; did you mean %q?", name, name+".yaml")
+	}
 	if guess, ok := yamlfile.Closest(filepath.Base(name), Builtins()); ok {
 		return nil, fmt.Errorf("%q is neither built in nor a file; did you mean %q?", name, guess)
 	}
