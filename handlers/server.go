@@ -27,6 +27,7 @@ type reader interface {
 	Ping(context.Context) error
 	Load(context.Context, task.ID) (*task.Task, error)
 	Input(context.Context, task.ID) ([]byte, error)
+	Bodies(context.Context, task.ID) (input []byte, outcome *task.Outcome, err error)
 	Outcome(context.Context, task.ID) (*task.Outcome, error)
 	List(ctx context.Context, f task.Filter, cursor string, limit int) ([]*task.Task, string, error)
 	Count(context.Context, task.Filter) (map[task.State]int, error)

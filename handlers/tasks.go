@@ -14,10 +14,9 @@ import (
 // wholeTask returns the task with its input and result.
 func (s *Server) wholeTask(ctx context.Context, t *task.Task) (api.Task, error) {
 	view := api.TaskOf(t)
-	input, err := s.store.Input(ctx, t.ID)
-	var outcome *task.Outcome
-	if err == nil && t.State.Final() {
-		outcome, err = s.store.Outcome(ctx, t.ID)
+	input, outcome, err := s.store.Bodies(ctx, t.ID)
+	if !t.State.Final() {
+		outcome = nil // it has come since the task was read
 	}
 	view.SetInput(input)
 	view.SetResult(outcome)

@@ -98,6 +98,9 @@ func TestWaiterThatLeavesIsNoError(t *testing.T) {
 }
 
 func TestTenThousandWaitersShareOneSubscription(t *testing.T) {
+	if testing.Short() {
+		t.Skip("holds thousands of requests")
+	}
 	const crowd = 10_000
 	server := redistest.Start(t, "--appendonly", "no")
 	config := gt.Querying + withHookToken + "redis: " + server.URL()

@@ -48,6 +48,8 @@ type account struct {
 type view struct {
 	task.Standing
 	tempo tempo
+	// limited is set if an ending frees a slot that another task may want.
+	limited bool
 }
 
 func newAccount(c *config.Config, settings config.Upstream, vendor task.Upstream) *account {
@@ -93,7 +95,7 @@ func (e *Engine) refresh(ctx context.Context, a *account) (*view, error) {
 	if err != nil {
 		return nil, err
 	}
-	v := &view{standing, newTempo(standing.Webhooks, crowded(standing, a.settings.MaxInFlight, task.Now()))}
+	v := &view{standing, newTempo(standing.Webhooks, crowded(standing, a.settings.MaxInFlight, task.Now())), standing.Ceiling != nil || a.settings.MaxInFlight > 0}
 	a.view.Store(v)
 	return v, nil
 }
@@ -119,10 +121,13 @@ func (e *Engine) amend(ctx context.Context, a *account, update func(*task.Accoun
 // noticeCommit wakes the sweep for what a commit has made due, and keeps the tally.
 func (a *account) noticeCommit(d decision, c task.Change) {
 	now, t := task.Now(), c.After
-	// An ending frees a slot and the tasks parked behind it, and brings deliveries.
-	if c.Release != "" || t.State.Ended() || len(t.Outbox) > 0 || t.Next.Behind != "" {
+	switch {
+	case c.Release != "" || len(t.Outbox) > 0 || t.Next.Behind != "" || t.State.Ended() && a.view.Load().limited:
 		a.alarm.set(now)
-	} else if t.Next.Lane != "" {
+	case t.State.Ended():
+		// Tasks may be parked behind it. Few are, so many endings can share one pass.
+		a.alarm.set(now.Add(lull))
+	default:
 		a.alarm.set(t.Next.At)
 	}
 	if d.reason == task.WebhookMissed {

@@ -66,6 +66,9 @@ func TestPlanLimitIsFoundAndFilled(t *testing.T) {
 }
 
 func TestAccountRefusalPausesAndIsProbed(t *testing.T) {
+	if testing.Short() {
+		t.Skip("drains a hundred tasks")
+	}
 	for cause, faults := range map[task.Cause]sandbox.Faults{task.Credit: {OutOfCredits: true}, task.BadKey: {RevokedKey: true}} {
 		t.Run(string(cause), func(t *testing.T) {
 			gt.Run(t, gt.Options{Config: unmetered, Sandbox: sandbox.Options{Faults: faults}}, func(t *testing.T, g *gt.Gateway) {
@@ -90,14 +93,26 @@ func TestAccountRefusalPausesAndIsProbed(t *testing.T) {
 // callLog notes when each call came, and its path.
 type callLog struct {
 	mu    sync.Mutex
-	times []time.Time
-	calls []string
+	at    []time.Time
+	paths []string
+}
+
+func (l *callLog) times() []time.Time {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.at
+}
+
+func (l *callLog) calls() []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.paths
 }
 
 func (l *callLog) intercept(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		l.mu.Lock()
-		l.times, l.calls = append(l.times, time.Now()), append(l.calls, r.Method+" "+r.URL.Path)
+		l.at, l.paths = append(l.at, time.Now()), append(l.paths, r.Method+" "+r.URL.Path)
 		l.mu.Unlock()
 		next.ServeHTTP(w, r)
 	})
@@ -111,10 +126,10 @@ func TestRateIsSharedByAllInstances(t *testing.T) {
 			g.Submit(body)
 		}
 		assert.Equal(t, 30, g.AwaitAll()[task.Succeeded])
-		for i := 1; i < len(log.times); i++ {
-			require.GreaterOrEqual(t, log.times[i].Sub(log.times[i-1]), 200*time.Millisecond)
+		for i := 1; i < len(log.times()); i++ {
+			require.GreaterOrEqual(t, log.times()[i].Sub(log.times()[i-1]), 200*time.Millisecond)
 		}
-		assert.Less(t, log.times[60].Sub(log.times[0]), 13*time.Second, "and the budget is used")
+		assert.Less(t, log.times()[60].Sub(log.times()[0]), 13*time.Second, "and the budget is used")
 	})
 }
 
@@ -122,8 +137,8 @@ func TestRetryAfterHoldsEveryTasksCalls(t *testing.T) {
 	var log callLog
 	throttleFirst := func(next http.Handler) http.Handler {
 		return log.intercept(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if time.Since(log.times[0]) == 0 {
-				w.Header().Set("Retry-After", log.times[0].Add(10*time.Minute).UTC().Format(http.TimeFormat))
+			if time.Since(log.times()[0]) == 0 {
+				w.Header().Set("Retry-After", log.times()[0].Add(10*time.Minute).UTC().Format(http.TimeFormat))
 				w.WriteHeader(http.StatusTooManyRequests)
 				return
 			}
@@ -135,7 +150,7 @@ func TestRetryAfterHoldsEveryTasksCalls(t *testing.T) {
 		time.Sleep(time.Minute)
 		assert.Equal(t, task.RateLimit, g.Upstream().Paused.Reason)
 		assert.Equal(t, 5, g.AwaitAll()[task.Succeeded])
-		assert.WithinDuration(t, log.times[0].Add(10*time.Minute).Truncate(time.Second), log.times[1], 0)
+		assert.WithinDuration(t, log.times()[0].Add(10*time.Minute).Truncate(time.Second), log.times()[1], 0)
 	})
 }
 
@@ -169,7 +184,7 @@ func TestOverduePollsGoByWindowAndBeforeSubmits(t *testing.T) {
 		time.Sleep(3500 * time.Millisecond)
 
 		var order []string
-		for _, call := range log.calls[1:] {
+		for _, call := range log.calls()[1:] {
 			order = append(order, call[strings.LastIndex(call, "/")+1:])
 		}
 		assert.Equal(t, []string{"23h", "10h"}, order[:2])

@@ -24,7 +24,7 @@ func TestFastLadder(t *testing.T) {
 	gt.Run(t, gt.Options{PollOnly: true, Intercept: log.intercept}, func(t *testing.T, g *gt.Gateway) {
 		g.Await(g.Submit(gt.Prompt("p", `"duration":"3m"`)).ID)
 		for i, rung := range []float64{1, 2, 4, 8, 16, 30, 30, 30} {
-			gap := log.times[i+1].Sub(log.times[i]).Seconds()
+			gap := log.times()[i+1].Sub(log.times()[i]).Seconds()
 			assert.True(t, rung*0.6 <= gap && gap <= rung, "poll %d came after %v s", i+1, gap)
 		}
 	})
@@ -34,10 +34,10 @@ func TestPollSettingsBoundTheSlowLadder(t *testing.T) {
 	var log callLog
 	gt.Run(t, gt.Options{Config: gt.Querying + "    poll: {first: 10s, max: 1m}", Intercept: log.intercept}, func(t *testing.T, g *gt.Gateway) {
 		g.Await(g.Submit(gt.Prompt("p", `"duration":"20m"`)).ID)
-		assert.InDelta(t, 9.25, log.times[1].Sub(log.times[0]).Seconds(), 0.76)
+		assert.InDelta(t, 9.25, log.times()[1].Sub(log.times()[0]).Seconds(), 0.76)
 		gaps := map[time.Duration]bool{}
-		for i := 2; i < len(log.times); i++ {
-			gap := log.times[i].Sub(log.times[i-1])
+		for i := 2; i < len(log.times()); i++ {
+			gap := log.times()[i].Sub(log.times()[i-1])
 			require.LessOrEqual(t, gap, time.Minute)
 			gaps[gap] = true
 		}

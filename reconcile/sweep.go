@@ -17,6 +17,8 @@ const (
 	minLease = 10 * time.Second
 	// rest between passes lets a busy upstream's work gather into fewer of them.
 	rest = 5 * time.Millisecond
+	// lull is how long work that is probably not there may wait.
+	lull = 50 * time.Millisecond
 	// drainPause is how long after a stale job the queue counts as clogged.
 	drainPause = time.Second
 	// retryPause follows a failure of the store.

@@ -47,6 +47,9 @@ func TestContract(t *testing.T) {
 	for kind, open := range kinds {
 		t.Run(kind, func(t *testing.T) { runContract(t, open) })
 	}
+	if testing.Short() {
+		return
+	}
 	topologies := map[string]func(*testing.T) (url string, replicas int){
 		"sentinel": func(t *testing.T) (string, int) {
 			return redistest.StartSentinel(t, "--appendonly", "no").URL(), 1

@@ -30,8 +30,7 @@ local function range(key, from, to, n)
   return call('ZRANGEBYSCORE', key, from, to, 'WITHSCORES', 'LIMIT', 0, n)
 end
 
-for lane = 0, (#KEYS - 2) / 3 - 1 do
-  local due, ready, leased = KEYS[3 + lane * 3], KEYS[4 + lane * 3], KEYS[5 + lane * 3]
+local function sweep(lane, due, ready, leased)
   local a = 4 + lane * 4
   local most, ends, mostSlots = tonumber(ARGV[a]), ARGV[a + 1], tonumber(ARGV[a + 2])
   local metered = interval > 0 and ARGV[a + 3] == '1'
@@ -85,6 +84,11 @@ for lane = 0, (#KEYS - 2) / 3 - 1 do
   if dueAt > 0 then again((room > 0 and not metered) and dueAt - ahead / 2 or dueAt) end
   if lapsesAt > 0 then again(lapsesAt) end
   if metered and free > horizon and call('ZCARD', ready) > 0 then again(free - ahead / 2) end
+end
+
+for lane = 0, (#KEYS - 2) / 3 - 1 do
+  local due, ready, leased = KEYS[3 + lane * 3], KEYS[4 + lane * 3], KEYS[5 + lane * 3]
+  if call('EXISTS', due, ready, leased) > 0 then sweep(lane, due, ready, leased) end
 end
 
 if spent then call('HSET', meta, 'free', string.format('%.3f', free)) end

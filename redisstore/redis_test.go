@@ -48,6 +48,9 @@ func TestExportAfterRedisLostItsData(t *testing.T) {
 }
 
 func TestSentinelFailover(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for a failover")
+	}
 	group := redistest.StartSentinel(t)
 	f := connectTo(t, group.URL(), 2)
 	open := f.create()
@@ -60,6 +63,9 @@ func TestSentinelFailover(t *testing.T) {
 }
 
 func TestCommitWaitsForReplicas(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for a replica")
+	}
 	master := quickRedis(t)
 	replica := master.StartReplica()
 	f := connectTo(t, master.URL(), 1)
@@ -71,6 +77,9 @@ func TestCommitWaitsForReplicas(t *testing.T) {
 }
 
 func TestClusterNodes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts a cluster")
+	}
 	cluster := redistest.StartCluster(t, "--appendonly", "no")
 	for _, master := range cluster.Masters {
 		s, err := Connect(master.URL(), 0)

@@ -177,6 +177,21 @@ func (s *Store) Outcome(ctx context.Context, id task.ID) (*task.Outcome, error) 
 	return unpackOutcome(packed)
 }
 
+// Bodies returns what Input and Outcome do, in one round trip.
+func (s *Store) Bodies(ctx context.Context, id task.ID) (input []byte, outcome *task.Outcome, err error) {
+	fields, err := s.client.HMGet(ctx, taskKey(id), inputField, outcomeField).Result()
+	if err != nil {
+		return nil, nil, fmt.Errorf("load task: %w", err)
+	}
+	if text, ok := fields[0].(string); ok {
+		input = []byte(text)
+	}
+	if packed, ok := fields[1].(string); ok {
+		outcome, err = unpackOutcome([]byte(packed))
+	}
+	return input, outcome, errors.Join(err, s.journal.sync())
+}
+
 func (s *Store) field(ctx context.Context, id task.ID, name string) ([]byte, error) {
 	value, err := s.client.HGet(ctx, taskKey(id), name).Bytes()
 	if errors.Is(err, redis.Nil) {

@@ -21,6 +21,9 @@ import (
 )
 
 func TestDemoLosesNothingAndItsCurlLinesWork(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes the demo's ten seconds")
+	}
 	scratch := t.TempDir()
 	t.Setenv("TMPDIR", scratch)
 	taken, err := listenNear(t.Context(), 0)

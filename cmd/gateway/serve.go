@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"runtime"
 	"time"
 
 	"github.com/gateway/gateway/handlers"
@@ -24,6 +25,7 @@ const (
 	requestGrace = 5 * time.Second
 	// idleConnections to each upstream's host covers the workers of a few accounts.
 	idleConnections = 512
+	heapFloor       = 32 << 20
 )
 
 type serveCmd struct {
@@ -52,6 +54,9 @@ func (c *serveCmd) Run(ctx context.Context) error {
 		return err
 	}
 	defer api.Close()
+	// The gateway holds little, so its collector would run many times a second under
+	// load. Pages that are never touched take no memory, and space its runs out.
+	defer runtime.KeepAlive(make([]byte, heapFloor))
 	return serve(ctx, cfg, hooks, api, func() {})
 }
 

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -34,6 +35,10 @@ import (
 	"github.com/gateway/gateway/reconcile"
 	"github.com/gateway/gateway/redisstore"
 )
+
+// miniredis makes a Lua state for each script, and collecting those would take a
+// third of a test's time.
+func init() { debug.SetGCPercent(400) }
 
 // The hosts of the network in memory.
 const (

@@ -69,6 +69,9 @@ func TestWebhookCuesAPoll(t *testing.T) {
 }
 
 func TestAFloodOfWebhooksStaysWithinTheRateLimit(t *testing.T) {
+	if testing.Short() {
+		t.Skip("sends a flood")
+	}
 	onBothAPIs(t, func(r *rig) {
 		r.succeed("phone.power_on")
 		install := r.submit("app.install", workflowOf("app.install").input)

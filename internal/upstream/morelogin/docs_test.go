@@ -18,6 +18,9 @@ import (
 )
 
 func TestTheExamplesInTheDocsSucceed(t *testing.T) {
+	if testing.Short() {
+		t.Skip("runs every operation")
+	}
 	page, err := os.ReadFile("../../../docs/upstreams/morelogin.md")
 	require.NoError(t, err)
 	synctest.Test(t, func(t *testing.T) {

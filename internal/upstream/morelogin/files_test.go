@@ -57,6 +57,9 @@ type filler struct{}
 func (filler) Read(p []byte) (int, error) { return len(p), nil }
 
 func TestAGibibyteStreamsInConstantMemory(t *testing.T) {
+	if testing.Short() {
+		t.Skip("streams a gibibyte")
+	}
 	const size = 1 << 30
 	onBothAPIs(t, func(r *rig) {
 		submitted := r.submit("storage.upload", `{"fileName": "film.mp4"}`)

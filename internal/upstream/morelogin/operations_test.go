@@ -100,6 +100,9 @@ func workflowOf(operation string) workflow {
 // everyWorkflow runs the test for each operation on each API, with what the operation needs in place.
 func everyWorkflow(t *testing.T, test func(*rig, workflow)) {
 	for _, w := range workflows {
+		if testing.Short() && w.operation != "phone.power_on" {
+			continue
+		}
 		t.Run(w.operation, func(t *testing.T) {
 			onBothAPIs(t, func(r *rig) {
 				for _, operation := range w.needs {

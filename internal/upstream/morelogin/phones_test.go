@@ -145,6 +145,9 @@ func TestAPhoneOnTheLastPageIsFound(t *testing.T) {
 }
 
 func TestThreeHundredPhones(t *testing.T) {
+	if testing.Short() {
+		t.Skip("powers on hundreds of phones")
+	}
 	const phones = 300
 	onBothAPIs(t, func(r *rig) {
 		r.team.AddPhones(phones - sim.Phones)

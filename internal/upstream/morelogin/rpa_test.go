@@ -14,6 +14,9 @@ import (
 )
 
 func TestRPAOutcomeIsTheSameUnderBothReadingsOfTaskState(t *testing.T) {
+	if testing.Short() {
+		t.Skip("runs every reading")
+	}
 	for _, c := range []struct {
 		fault  sim.Fault
 		state  task.State

@@ -109,7 +109,7 @@ func run(t *testing.T, name string, o gatewaytest.Options, test func(*testing.T,
 func forEachBuiltin(t *testing.T, applies func(vendor) bool, o gatewaytest.Options, test func(*testing.T, world)) {
 	for _, name := range profile.Builtins() {
 		require.Contains(t, vendors, name)
-		if applies(vendors[name]) {
+		if applies(vendors[name]) && (!testing.Short() || name == "fal") {
 			t.Run(name, func(t *testing.T) { run(t, name, o, test) })
 		}
 	}
