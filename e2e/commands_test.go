@@ -95,6 +95,9 @@ func TestMovingFromTheEmbeddedStoreToRedis(t *testing.T) {
 
 func TestTheDemoChecksOutAndLeavesNothing(t *testing.T) {
 	long(t)
+	if underRace() {
+		t.Skip("cmd/gateway runs the demo under the race detector")
+	}
 	dir := t.TempDir()
 	demo := launch(t, dir, nil, binary, "demo", "--exit")
 	require.Zero(t, demo.exitCode())

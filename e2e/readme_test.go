@@ -32,12 +32,11 @@ func TestTheREADMEsCommandsWork(t *testing.T) {
 	}
 
 	dir := t.TempDir()
-	sandbox := launch(t, dir, nil, binary, "sandbox", "--listen", "127.0.0.1:0").awaitOutput(`listening on http://(\S+)`)
-	env := strings.Fields(strings.ReplaceAll(strings.Join(exports, " "), "127.0.0.1:8090", sandbox[len(sandbox)-1]))
-	require.Contains(t, env, "QUERYING_BASE_URL=http://"+sandbox[len(sandbox)-1]+"/querying", "or this would call the vendor")
+	sandbox := launch(t, dir, nil, binary, "sandbox", "--listen", "127.0.0.1:0").awaitOutput(`listening on http://(\S+)`)[0]
+	env := strings.Fields(strings.ReplaceAll(strings.Join(exports, " "), "127.0.0.1:8090", sandbox))
+	require.Contains(t, env, "QUERYING_BASE_URL=http://"+sandbox+"/querying", "or this would call the vendor")
 	env = append(env, "GATEWAY_HOOKS_LISTEN=127.0.0.1:0", "GATEWAY_API_LISTEN=127.0.0.1:0")
-	ready := launch(t, dir, env, binary, "serve").awaitOutput(`gateway is ready.* api=http://(\S+)`)
-	address := ready[len(ready)-1]
+	address := launch(t, dir, env, binary, "serve").awaitOutput(`(?s) api=http://(\S+).*gateway is ready`)[0]
 
 	shell := exec.CommandContext(t.Context(), "bash", "-euc",
 		`gateway() { "$BINARY" "$@"; }`+"\n"+strings.ReplaceAll(strings.Join(script, "\n"), "127.0.0.1:8081", address))
