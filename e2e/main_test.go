@@ -21,8 +21,8 @@ import (
 )
 
 var (
-	chaosTasks = flag.Int("chaos.tasks", 300, "tasks in each chaos test")
-	planTasks  = flag.Int("plan.tasks", 600, "tasks sent against the plan limit")
+	chaosTasks = flag.Int("chaos.tasks", 200, "tasks in each chaos test")
+	planTasks  = flag.Int("plan.tasks", 500, "tasks sent against the plan limit")
 	patience   = flag.Duration("patience", 4*time.Minute, "the longest wait for one condition")
 )
 

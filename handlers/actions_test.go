@@ -133,14 +133,14 @@ func TestTheSignedURLOfAFailedUploadShowsNowhere(t *testing.T) {
 				failed := g.Do(http.MethodPut, taskPath(id)+"/file", "picture")
 				refused(t, failed, api.UpstreamFailed, "can be repeated")
 				require.NotEmpty(t, signature)
-				shown := string(failed.Body)
+				shown := failed.Body
 				look := func() {
 					for _, path := range []string{
 						taskPath(id), taskPath(id) + "/history", "/v1/tasks", "/v1/events", "/v1/upstreams", "/", "/tasks", "/tasks/" + string(id),
 					} {
 						reply := g.Do(http.MethodGet, path, "")
 						require.Equal(t, http.StatusOK, reply.Status, path)
-						shown += string(reply.Body)
+						shown += reply.Body
 					}
 				}
 				look()

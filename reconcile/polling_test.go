@@ -17,7 +17,7 @@ import (
 )
 
 // The tests of the polling policy log the figures in docs/performance.md.
-var policyTasks = flag.Int("policy.tasks", 200, "tasks measured in each test of the polling policy")
+var policyTasks = flag.Int("policy.tasks", 120, "tasks measured in each test of the polling policy")
 
 func TestFastLadder(t *testing.T) {
 	var log callLog

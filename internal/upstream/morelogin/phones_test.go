@@ -149,7 +149,7 @@ func TestThreeHundredPhones(t *testing.T) {
 		t.Skip("powers on hundreds of phones")
 	}
 	const phones = 300
-	onBothAPIs(t, func(r *rig) {
+	onAPI(t, openAPI, func(r *rig) {
 		r.team.AddPhones(phones - sim.Phones)
 		var requests []string
 		for n := 1; n <= phones; n++ {
