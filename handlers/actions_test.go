@@ -133,14 +133,14 @@ func TestTheSignedURLOfAFailedUploadShowsNowhere(t *testing.T) {
 				failed := g.Do(http.MethodPut, taskPath(id)+"/file", "picture")
 				refused(t, failed, api.UpstreamFailed, "can be repeated")
 				require.NotEmpty(t, signature)
-				shown := failed.Body
+				replies := []string{failed.Body}
 				look := func() {
 					for _, path := range []string{
 						taskPath(id), taskPath(id) + "/history", "/v1/tasks", "/v1/events", "/v1/upstreams", "/", "/tasks", "/tasks/" + string(id),
 					} {
 						reply := g.Do(http.MethodGet, path, "")
 						require.Equal(t, http.StatusOK, reply.Status, path)
-						shown += reply.Body
+						replies = append(replies, reply.Body)
 					}
 				}
 				look()
@@ -149,7 +149,7 @@ func TestTheSignedURLOfAFailedUploadShowsNowhere(t *testing.T) {
 				for _, span := range g.Spans.GetSpans() {
 					assert.NotContains(t, fmt.Sprint(span.Name, span.Attributes, span.Events, span.Status), signature)
 				}
-				assert.NotContains(t, shown+g.Logs(), signature)
+				assert.NotContains(t, fmt.Sprint(replies)+g.Logs(), signature)
 			})
 		})
 	}
