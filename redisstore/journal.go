@@ -68,6 +68,9 @@ func (j *journal) replay(restore func([]*line) error) (err error) {
 	if err := restore(state.lines()); err != nil {
 		return err
 	}
+	if !state.started {
+		j.size = 0 // blanks would otherwise stand before the format, on its line
+	}
 	if err := j.file.Truncate(j.size); err != nil {
 		return err
 	}

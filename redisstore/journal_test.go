@@ -221,6 +221,7 @@ func FuzzJournal(f *testing.F) {
 	export, err := os.ReadFile("testdata/format1.jsonl")
 	require.NoError(f, err)
 	f.Add(string(export))
+	f.Add("\v\v")
 	f.Add(string(export[:len(export)/2]))
 	f.Add("{\"format\":1}\n{\"event\":{\"position\":\"1-0\"}}\n")
 	f.Add("{\"format\":1}\n{\"removed\":\"x\"}\n{\"upstream\":{}}\n")
