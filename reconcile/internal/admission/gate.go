@@ -53,9 +53,9 @@ func (l Limits) Gate(c Conditions, now task.Time) Allowance {
 	for _, room := range c.Rooms {
 		a.Fits = min(a.Fits, room.share(Buyer{c.AccountSnapshot, l.StoresBlobs}))
 	}
-	// Submits start slowly and double with each round. Otherwise a small plan would refuse most of the first
-	// round, before its limit is known.
-	senders := min(l.Workers, firstSenders+c.Answered)
+	// Submits start slowly and grow by a third with each round, since all that are out when the plan's limit is
+	// first met may be refused.
+	senders := min(l.Workers, firstSenders+c.Answered/3)
 	a.Senders = min(allowedCalls(c.Submits, senders, now), allowedCalls(c.Blobs, senders, now))
 
 	slots, limited := l.Slots(c.AccountSnapshot, now)

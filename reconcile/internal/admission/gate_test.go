@@ -56,6 +56,12 @@ func TestEveryReasonNotToBuyStopsSubmitsAndNothingElse(t *testing.T) {
 	}
 }
 
+func TestFewSubmitsAreOutWhenAPlansLimitIsFirstMet(t *testing.T) {
+	for taken, most := range map[int]int{2: 4, 50: 20, 180: limits.Workers} {
+		assert.Equal(t, most, limits.Gate(Conditions{Answered: taken}, now).Senders, taken)
+	}
+}
+
 func TestRedisIsTrustedWithAnAppendOnlyFileOrARecentReplica(t *testing.T) {
 	for want, servers := range map[bool][]task.Durability{
 		true: {
