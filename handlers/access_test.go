@@ -64,6 +64,7 @@ var expectations = map[string]expectation{
 
 	"GET /v1/tasks/{id}/candidates":          {"/v1/tasks/{done}/candidates", "", statuses{409, 403, 403, 403, 401}},
 	"GET /v1/tasks/{id}/files/{n}":           {"/v1/tasks/{linked}/files/0", "", readsOne},
+	"GET /v1/tasks/{id}/files/{n}/reply":     {"/v1/tasks/{linked}/files/0/reply", "", statuses{404, 404, 404, 404, 401}},
 	"POST /v1/deliveries/{event_id}/replay":  {"/v1/deliveries/{done}_1_succeeded/replay", "", writesOne},
 	"POST /v1/deliveries/{event_id}/discard": {"/v1/deliveries/{done}_1_succeeded/discard", "", writesOne},
 

@@ -1,8 +1,10 @@
 package handlers_test
 
 import (
+	"io"
 	"net/http"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -32,5 +34,27 @@ func TestAFileIsServedAsHTTPHasIt(t *testing.T) {
 		for _, n := range []string{"1", "-1", "first", "99999999999999999999"} {
 			require.Equal(t, http.StatusNotFound, g.Do(http.MethodGet, files+n+"?wait", "").Status, n)
 		}
+	})
+}
+
+func TestThePageThatCameInPlaceOfAFileIsOnlyForTheTasksOwner(t *testing.T) {
+	const page = "<html><title>Bad gateway</title></html>"
+	o := gt.Options{Config: appsConfig, Intercept: func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if strings.HasSuffix(r.URL.Path, "/out-0.png") {
+				_, _ = io.WriteString(w, page)
+				return
+			}
+			next.ServeHTTP(w, r)
+		})
+	}}
+	runChecked(t, o, func(t *testing.T, g *gt.Gateway) {
+		path := taskPath(g.Await(as(g, reportsToken).Submit(fixtureTasks["{linked}"]).ID).ID) + "/files/0/reply"
+		g.Until("the page has come", func() bool { return g.Do(http.MethodGet, path, "").Status == http.StatusOK })
+
+		reply := g.Do(http.MethodGet, path, "")
+		require.Equal(t, page, reply.Body)
+		require.Contains(t, reply.Header.Get("Content-Security-Policy"), "sandbox")
+		refused(t, as(g, billingToken).Do(http.MethodGet, path, ""), api.NotFound, "no such task")
 	})
 }

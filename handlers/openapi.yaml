@@ -250,6 +250,17 @@ paths:
         '206': {$ref: '#/components/responses/Bytes'}
         '304': {description: 'If-None-Match has the ETag, which is the sha256.'}
         default: {$ref: '#/components/responses/Problem'}
+  /v1/tasks/{id}/files/{n}/reply:
+    get:
+      operationId: getFileReply
+      tags: [tasks]
+      summary: Get the web page that a link gave in place of a file which is not kept
+      parameters:
+        - $ref: '#/components/parameters/id'
+        - {name: n, in: path, required: true, description: "Its place in the task's files, from 0.", schema: {type: integer}}
+      responses:
+        '200': {$ref: '#/components/responses/Bytes'}
+        default: {$ref: '#/components/responses/Problem'}
   /v1/tasks/{id}/history:
     get:
       operationId: getHistory

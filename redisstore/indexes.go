@@ -115,6 +115,9 @@ func laneEntries(t *task.Task) []laneEntry {
 	if t.Next.Lane != "" {
 		add(t.Next.Lane)
 	}
+	if t.Poll.EarlyFilesAt != 0 {
+		add(task.FileLane)
+	}
 	for _, d := range t.Outbox {
 		add(task.DeliveryLane(d.Subscriber))
 	}

@@ -111,6 +111,7 @@ type storedFile struct {
 	Name       string         `json:"name,omitzero" cbor:"9,keyasint,omitzero"`
 	StatedSize int64          `json:"stated_size,omitzero" cbor:"10,keyasint,omitzero"`
 	StatedType string         `json:"stated_type,omitzero" cbor:"11,keyasint,omitzero"`
+	Page       blob           `json:"page,omitzero" cbor:"12,keyasint,omitzero"`
 }
 
 func copyStoredFile(c copier, r *storedFile, v *task.StoredFile) {
@@ -120,6 +121,7 @@ func copyStoredFile(c copier, r *storedFile, v *task.StoredFile) {
 	same(c, &r.Source, &v.Source)
 	same(c, &r.State, &v.State)
 	copyBlob(c, &r.Blob, &v.Blob)
+	copyBlob(c, &r.Page, &v.Page)
 	same(c, &r.Error, &v.Error)
 	c.time(&r.GoneSince, &v.GoneSince)
 }

@@ -40,6 +40,9 @@ type StoredFile struct {
 	State      FileState
 	// Blob is the copy of a file that is kept.
 	Blob Blob
+	// Page is the first web page that the link gave in place of the file. It is probably an error, but may be what
+	// was paid for.
+	Page Blob
 	// Error says why the file is lost, or why the last attempt at it failed.
 	Error string
 	// GoneSince is when the link first answered that there is no such file, or else when the file was lost. A
@@ -52,6 +55,12 @@ type StoredFile struct {
 // it may only be late, or its server down.
 func (f StoredFile) Wanted() bool {
 	return f.State == FilePending || f.State == FileLost && f.GoneSince != 0
+}
+
+// Downloads reports whether a file is in the task's next round of downloads. An early file whose link was gone or
+// refused is tried again only after the next scan, and once the task has ended.
+func (t *Task) Downloads(f StoredFile) bool {
+	return f.Wanted() && (t.Poll.EarlyRounds == 0 || f.GoneSince == 0)
 }
 
 // HasFiles reports whether one of the task's files is in that state.
@@ -119,6 +128,8 @@ type Bounds struct {
 type Stream struct {
 	io.ReadCloser
 	ContentType string
+	// Doubt says why the content is not taken for the file, if it is a web page that may be an error.
+	Doubt *LinkError
 }
 
 // Blobs returns what the task has in the blob store, each key once.
@@ -130,7 +141,7 @@ func (t *Task) Blobs() (blobs []Blob) {
 	}
 	for _, files := range [][]StoredFile{t.Content.Files, t.Content.EarlyFiles} {
 		for _, f := range files {
-			blobs = append(blobs, f.Blob)
+			blobs = append(blobs, f.Blob, f.Page)
 		}
 	}
 	seen := map[string]bool{"": true}

@@ -1,6 +1,9 @@
 package task
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Lane is a line of due work. Lanes are leased separately, so that one never
 // blocks another.
@@ -41,6 +44,9 @@ type Work struct {
 
 // Due returns when the task next needs the lane, if it does.
 func (t *Task) Due(lane Lane) (at Time, ok bool) {
+	if lane == FileLane && t.Poll.EarlyFilesAt != 0 { // They do not wait for a poll, which may be paused.
+		return t.Poll.EarlyFilesAt, slices.ContainsFunc(t.Content.EarlyFiles, t.Downloads)
+	}
 	subscriber, delivers := lane.Subscriber()
 	if !delivers {
 		return t.Next.At, t.Next.Lane == lane

@@ -15,6 +15,35 @@ import (
 )
 
 func (s *Routes) getFile(c echo.Context) error {
+	return s.withFile(c, func(t *task.Task, f task.StoredFile) error {
+		switch f.State {
+		case task.FileKept:
+			c.Response().Header().Set(echo.HeaderContentDisposition, mime.FormatMediaType("inline", map[string]string{"filename": api.FileName(cmp.Or(f.Name, f.Source))}))
+			return s.serveBlob(c, t, f.Blob)
+		case task.FileLost:
+			if f.Page.Key != "" {
+				return api.NoResult.Errorf("the file is lost: %s. That page is kept at %s/reply", f.Error, c.Request().URL.Path)
+			}
+			return api.NoResult.Errorf("the file is lost: %s", f.Error)
+		case task.FileDeleted:
+			return api.NotFound.Errorf("a drop-in client has deleted the file")
+		default:
+			return api.NoResult.Errorf("the file is pending: ?wait waits for it")
+		}
+	})
+}
+
+func (s *Routes) getFileReply(c echo.Context) error {
+	return s.withFile(c, func(t *task.Task, f task.StoredFile) error {
+		if f.Page.Key == "" {
+			return api.NoResult.Errorf("the file is %s, and no web page came in its place", f.State)
+		}
+		return s.serveBlob(c, t, f.Page)
+	})
+}
+
+// withFile finds the file that the path names, once it is no longer pending or the ?wait is over.
+func (s *Routes) withFile(c echo.Context, serve func(*task.Task, task.StoredFile) error) error {
 	n, err := strconv.Atoi(c.Param("n"))
 	if err != nil || n < 0 {
 		return api.NotFound.Errorf("%.20q is not a file's number: they count from 0", c.Param("n"))
@@ -29,17 +58,7 @@ func (s *Routes) getFile(c echo.Context) error {
 		if n >= len(t.Content.Files) {
 			return api.NoResult.Errorf("the task is %s, and has no file %d: it has %d, which count from 0", t.State, n, len(t.Content.Files))
 		}
-		switch f := t.Content.Files[n]; f.State {
-		case task.FileKept:
-			c.Response().Header().Set(echo.HeaderContentDisposition, mime.FormatMediaType("inline", map[string]string{"filename": api.FileName(cmp.Or(f.Name, f.Source))}))
-			return s.serveBlob(c, t, f.Blob)
-		case task.FileLost:
-			return api.NoResult.Errorf("the file is lost: %s", f.Error)
-		case task.FileDeleted:
-			return api.NotFound.Errorf("a drop-in client has deleted the file")
-		default:
-			return api.NoResult.Errorf("the file is pending: ?wait waits for it")
-		}
+		return serve(t, t.Content.Files[n])
 	})
 }
 

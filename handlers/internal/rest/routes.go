@@ -69,6 +69,7 @@ func (s *Routes) Mount(e *echo.Echo, middleware ...echo.MiddlewareFunc) {
 	v1(get, "/tasks/:id/result", s.getResult, "wait")
 	v1(get, "/tasks/:id/reply", s.getReply, "wait")
 	v1(get, "/tasks/:id/files/:n", s.getFile, "wait")
+	v1(get, "/tasks/:id/files/:n/reply", s.getFileReply)
 	v1(get, "/tasks/:id/history", s.getHistory)
 	v1(get, "/tasks/:id/candidates", s.listCandidates)
 	v1(post, "/tasks/:id/poll", s.onOne(s.Tasks.Poll))

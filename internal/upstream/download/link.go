@@ -44,11 +44,16 @@ func (s Source) Open(ctx context.Context, account upstream.Account, b task.Bound
 	if err = file.CheckContent(); errors.Is(err, ErrPage) {
 		err = s.checkPage(ctx, file)
 	}
-	if err != nil {
+	stream := task.Stream{ContentType: file.ContentType, ReadCloser: file}
+	switch {
+	case errors.Is(err, ErrPage):
+		stream.Doubt = linkError(err, account.Scrubber())
+	case err != nil:
 		_ = file.Close() // it cannot fail
 		return task.Stream{}, linkError(err, account.Scrubber())
+	default:
+		stream.ReadCloser = upstream.ReadCloser{Reader: Measure{Bytes: s.Size}.Check(file, file.Resume), Closer: file}
 	}
-	stream := task.Stream{ContentType: file.ContentType, ReadCloser: upstream.ReadCloser{Reader: Measure{Bytes: s.Size}.Check(file, file.Resume), Closer: file}}
 	if _, _, err := mime.ParseMediaType(stream.ContentType); err != nil || len(stream.ContentType) > maxContentType {
 		stream.ContentType = "application/octet-stream"
 	}

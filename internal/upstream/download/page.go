@@ -67,7 +67,7 @@ func checkOwnPage(ctx context.Context, f *File) error {
 		defer absent.Close()
 		// Only the headlines are compared, since the rest may name the file or the request.
 		if errors.Is(absent.CheckContent(), ErrPage) && bytes.Equal(headlines.Find(absent.head), headlines.Find(f.head)) {
-			return fmt.Errorf("%w: the server sends the same page for a file that does not exist", ErrPage)
+			return fmt.Errorf("%w: the server sends the same page for a file that does not exist; if it is the file, set links.html in the profile", ErrPage)
 		}
 		err = absent.transfer.failed
 	}

@@ -142,10 +142,29 @@ func TestAnErrorPageIsNotKeptAsTheFile(t *testing.T) {
 		fmt.Fprint(w, c.body)
 	}
 	a.run(t, acmeLinks+"window: 1m\nlinks: {at: $, type: type, size: size, stored_html: true}", func(t *testing.T, w world) {
-		files := w.files(w.start())
+		id := w.start()
+		files := w.files(id)
 		for n, c := range cases {
-			assert.Equal(t, c.kept, files[n].State == task.FileKept, "%s: %s", c.name, files[n].Error)
+			if assert.Equal(t, c.kept, files[n].State == task.FileKept, "%s: %s", c.name, files[n].Error); !c.kept {
+				assert.Equal(t, c.body, w.part(id, fmt.Sprintf("files/%d/reply", n)), c.name)
+			}
 		}
+	})
+}
+
+func TestAPageThatIsTakenForAnErrorCanStillBeRead(t *testing.T) {
+	a := linking(`["http://acme.test/report"]`)
+	var tries atomic.Int32
+	a.routes["GET /report"] = func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, "<html><title>Gone</title>Try %d, by %s", tries.Add(1), r.Header.Get("X-Key"))
+	}
+	a.run(t, acmeLinks+"window: 1m\nlinks: {at: $, stored_html: true, auth: true}", func(t *testing.T, w world) {
+		id := w.start()
+		require.Equal(t, task.FileLost, w.files(id)[0].State)
+		require.Greater(t, tries.Load(), int32(1))
+
+		assert.Contains(t, w.Do(http.MethodGet, "/v1/tasks/"+string(id)+"/files/0", "").Body, "/files/0/reply")
+		assert.Equal(t, "<html><title>Gone</title>Try 1, by [redacted]", w.part(id, "files/0/reply"))
 	})
 }
 

@@ -77,7 +77,13 @@ func (d downloader) Download(ctx context.Context, link task.Link, b task.Bounds)
 			return task.Stream{}, &task.LinkError{Reason: d.scrub.String(err.Error())}
 		}
 	}
-	return source.Open(ctx, d.account, b)
+	stream, err := source.Open(ctx, d.account, b)
+	switch {
+	case err != nil:
+	case stream.Doubt != nil: // An error page may quote the request, and so the key.
+		stream.ReadCloser = upstream.ReadCloser{Reader: d.client.auth.Scrubber().Reader(stream), Closer: stream.ReadCloser}
+	}
+	return stream, err
 }
 
 // askForLink reads the URL of a file from the vendor's API. Each try asks again, since

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gateway/gateway/internal/sandbox"
 	"github.com/gateway/gateway/internal/task"
 	"github.com/gateway/gateway/internal/testkit/gatewaytest"
 )
@@ -79,6 +80,22 @@ func TestAnEarlyFileIsKeptThoughItFailsAtEveryScan(t *testing.T) {
 	})
 }
 
+func TestAnEarlyFileIsTriedAgainWhilePollsArePaused(t *testing.T) {
+	var tries atomic.Int32
+	var failing atomic.Bool
+	failing.Store(true)
+	run(t, "firecrawl", gatewaytest.Options{Intercept: counting("/out-0.", &tries, func(int32) bool { return failing.Load() })}, func(t *testing.T, w world) {
+		id := w.submit(longCrawl)
+		w.Until("the first file has failed", func() bool { return tries.Load() > 0 })
+		w.Sandbox.SetFaults(sandbox.Faults{RevokedKey: true})
+		time.Sleep(20 * time.Minute)
+		failing.Store(false)
+		time.Sleep(time.Hour) // the link dies meanwhile
+		w.Sandbox.SetFaults(sandbox.Faults{})
+		assert.Equal(t, task.FileKept, w.Get(w.afterLongCrawl(id)).Files[1].State)
+	})
+}
+
 func TestAnExpiredLinkIsLeftOutOfAnotherFilesRetries(t *testing.T) {
 	var expired, failing atomic.Int32
 	always := func(int32) bool { return true }
@@ -110,6 +127,20 @@ func TestEarlyFilesOutlastACancelAndAGiveUp(t *testing.T) {
 		w.requireKept(w.ends(id, task.Expired).ID, 26)
 		w.AwaitState(id, task.Succeeded) // its webhook comes after all
 		w.requireKept(id, 31)
+	})
+}
+
+func TestAnEarlyFileThatHasNotComeWhenTheTaskIsGivenUpIsStillFetched(t *testing.T) {
+	var tries atomic.Int32
+	var back atomic.Bool
+	o := priced("firecrawl", "give_up_after: 33m")
+	o.Intercept = counting("/out-0.", &tries, func(int32) bool { return !back.Load() })
+	run(t, "firecrawl", o, func(_ *testing.T, w world) {
+		id := w.submit(longCrawl)
+		time.Sleep(35 * time.Minute)
+		back.Store(true)
+		time.Sleep(10 * time.Minute)
+		w.requireKept(w.ends(id, task.Expired).ID, 6)
 	})
 }
 

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/gateway/gateway/internal/task"
@@ -29,20 +30,11 @@ func (r Reply) listEarlyFiles(d *draft) {
 	}
 }
 
-// earlyFilesPrecede reports whether the early files go before a call that is due at that time. A cancel does not
-// wait for them, since the job is billed until the cancel arrives.
-func (s timetable) earlyFilesPrecede(call task.Time) bool {
-	return s.Poll.EarlyFilesAt != 0 && s.Poll.EarlyFilesAt <= call && !s.CancelDue() && s.hasEarlyFilesToTry()
-}
-
-func (s *situation) hasEarlyFilesToTry() bool {
-	return slices.ContainsFunc(s.Content.EarlyFiles, func(f task.StoredFile) bool { return f.Wanted() && !AwaitsScan(s.Task, f) })
-}
-
-// AwaitsScan reports whether a file is left out of the task's next round of downloads. An early file whose link was
-// gone or refused is tried again only after the next scan, and once the task has ended.
-func AwaitsScan(t *task.Task, f task.StoredFile) bool {
-	return t.Poll.EarlyRounds > 0 && f.GoneSince != 0
+// earlyFilesPrecede reports whether the next call waits for a round of downloads that is due. A cancel does not
+// wait, since the job is billed until the cancel arrives.
+func (s timetable) earlyFilesPrecede() bool {
+	at, due := s.Due(task.FileLane)
+	return s.Poll.EarlyFilesAt != 0 && due && at <= s.now && !s.CancelDue()
 }
 
 // applyToEarly never calls a file lost. One that may yet come is soon tried again, since its link may not outlast
@@ -55,6 +47,7 @@ func (ds Downloads) applyToEarly(d *draft) {
 		case r.Failure == nil:
 			r.applyTo(d, &early[r.File])
 		default:
+			r.keepPage(d, &early[r.File])
 			if early[r.File].GoneSince = 0; r.Failure.Gone || r.Failure.Final {
 				early[r.File].GoneSince = d.now
 			}
@@ -66,13 +59,14 @@ func (ds Downloads) applyToEarly(d *draft) {
 	}
 	d.Poll.EarlyFilesAt, d.changed = 0, true
 	d.Poll.EarlyRounds++
-	if d.hasEarlyFilesToTry() {
+	if slices.ContainsFunc(early, d.Downloads) {
 		d.Poll.EarlyFilesAt = d.now.Add(ds.Attempts[len(ds.Attempts)-1].wait(Backoff(d.Poll.EarlyRounds), d.ID, d.Poll.EarlyRounds))
 	}
 }
 
 // adoptEarlyFiles gives a task that has ended the copies that were made before. A success has only the files
-// that its result names. Any other task may lack some of its result, so it keeps the rest of them too.
+// that its result names. Any other task may lack some of its result, so it keeps the rest of its early files too,
+// and goes on trying those that have not come yet.
 func (u upkeep) adoptEarlyFiles() {
 	if !u.State.Ended() || len(u.Content.EarlyFiles) == 0 {
 		return
@@ -83,11 +77,16 @@ func (u upkeep) adoptEarlyFiles() {
 	}
 	for _, early := range u.Content.EarlyFiles {
 		switch n, listed := numbers[early.Source]; {
-		case early.State != task.FileKept:
-		case listed && u.Content.Files[n].State != task.FileKept:
+		case listed && u.Content.Files[n].State == task.FileKept:
+		case listed && early.State == task.FileKept:
 			u.Content.Files[n] = early
-		case !listed && u.State != task.Succeeded:
-			u.Content.Files = append(u.Content.Files, early)
+		case listed:
+			u.Content.Files[n].Page = cmp.Or(u.Content.Files[n].Page, early.Page)
+		case u.State != task.Succeeded:
+			if early.State == task.FileLost { // It is tried once more, so that its loss is reported anew.
+				early.State, early.GoneSince = task.FilePending, 0
+			}
+			u.Content.Files, u.Poll.NotBefore = append(u.Content.Files, early), cmp.Or(u.Poll.NotBefore, u.now)
 		}
 	}
 	u.Content.EarlyFiles, u.Poll.EarlyFilesAt, u.Poll.EarlyRounds, u.changed = nil, 0, 0, true

@@ -56,7 +56,7 @@ type Download struct {
 	// File is its index, and Source its link.
 	File   int
 	Source string
-	// Blob is the copy, unless there is a Failure.
+	// Blob is the copy. With a Failure it is the web page that came in place of the file, if that was stored.
 	Blob    task.Blob
 	Failure *task.LinkError
 	// NoArchive is set if the failure is the archive's, and says nothing of the link.
@@ -89,7 +89,8 @@ func (ds Downloads) apply(d *draft) error {
 		if !r.isAboutOneOf(d.Content.Files) {
 			continue
 		}
-		if f := &d.Content.Files[r.File]; f.State == task.FilePending {
+		f := &d.Content.Files[r.File]
+		if r.keepPage(d, f); f.State == task.FilePending {
 			r.applyTo(d, f)
 		} else if f.Wanted() {
 			r.applyToLost(d, f)
@@ -110,6 +111,13 @@ func (ds Downloads) apply(d *draft) error {
 // that was given up ends after all.
 func (r Download) isAboutOneOf(files []task.StoredFile) bool {
 	return r.File < len(files) && files[r.File].Source == r.Source
+}
+
+// keepPage makes sure that a wrong guess about a web page destroys nothing.
+func (r Download) keepPage(d *draft, f *task.StoredFile) {
+	if r.Failure != nil && r.Blob.Key != "" && f.Wanted() && f.Page.Key == "" {
+		f.Page, d.changed = r.Blob, true
+	}
 }
 
 func (r Download) applyTo(d *draft, f *task.StoredFile) {

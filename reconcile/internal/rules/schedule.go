@@ -57,11 +57,10 @@ func (s timetable) schedule() task.Work {
 		return task.Work{}
 	case !s.canCall(step):
 		return timerAt(s.giveUpAt())
-	}
-	at := max(s.nextPoll(step), s.Poll.NotBefore)
-	if s.earlyFilesPrecede(at) {
+	case s.earlyFilesPrecede():
 		return task.Work{Lane: task.FileLane, At: s.Poll.EarlyFilesAt}
 	}
+	at := max(s.nextPoll(step), s.Poll.NotBefore)
 	if s.Power.Stops != "" && step.Effect.Writes() {
 		return task.Work{Lane: task.StopLane, At: at}
 	}

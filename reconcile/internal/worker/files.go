@@ -35,7 +35,7 @@ func (w *Worker) KeepFiles(ctx context.Context, lease task.Lease, t *task.Task) 
 	}
 	var pending []int
 	for i, f := range files {
-		if f.Wanted() && !rules.AwaitsScan(t, f) {
+		if t.Downloads(f) {
 			pending = append(pending, i)
 		}
 	}
@@ -70,7 +70,12 @@ func (w *Worker) download(ctx context.Context, id task.ID, file int, f task.Stor
 	if r.Failure == nil {
 		var err error
 		r.Blob, err = w.spill(ctx, id, func(ctx context.Context, b task.Bounds) (task.Stream, error) {
-			return vendor.Download(ctx, task.Link{URL: f.Source, Size: f.StatedSize, ContentType: f.StatedType}, b)
+			stream, err := vendor.Download(ctx, task.Link{URL: f.Source, Size: f.StatedSize, ContentType: f.StatedType}, b)
+			if r.Failure = stream.Doubt; stream.Doubt != nil && f.Page.Key != "" { // one such page is enough
+				_ = stream.Close() // it was only read
+				return task.Stream{}, stream.Doubt
+			}
+			return stream, err
 		})
 		if r.NoArchive = errors.Is(err, task.ErrArchive); r.NoArchive {
 			err = errNoBlobStore // its cause is the operator's business, and in the finding
@@ -93,8 +98,11 @@ func (w *Worker) spill(ctx context.Context, id task.ID, open task.Opener) (task.
 	}
 	defer stream.Close()
 	blob, err := w.store.putDownload(ctx, id, stream)
+	if err != nil {
+		return task.Blob{}, err
+	}
 	blob.ContentType = stream.ContentType
-	return blob, err
+	return blob, nil
 }
 
 // allowSpills gives the call its Spill, which ctx bounds. Pass the call's observation
