@@ -23,7 +23,7 @@ func auditOf(g *gt.Gateway, upstream, query string) api.Audit {
 }
 
 func buyPastTheGateway(t *testing.T, g *gt.Gateway, vendor string) string {
-	id, err := g.Sandbox.Buy(sandbox.Purchase{Vendor: vendor, Prompt: "a colleague's"})
+	id, err := g.Sandbox.Buy(sandbox.Purchase{Vendor: vendor, Prompt: "colleague"})
 	require.NoError(t, err)
 	return id
 }

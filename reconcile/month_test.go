@@ -47,12 +47,12 @@ upstreams:
 func nightlyRun(customer string, night int, dice *rand.Rand) (requests []string) {
 	endings := []string{`"duration":"5s"`, `"duration":"3m"`, `"fail":true`, `"fail":true,"partial":true,"status":"incomplete"`}
 	for range dice.IntN(5) {
-		requests = append(requests, fmt.Sprintf(`{"upstream":"answers","input":{"model":"large","input":"%s/%d","sandbox":{%s}}}`,
+		requests = append(requests, fmt.Sprintf(`{"upstream":"answers","input":{"model":"large","input":"%s_%d","sandbox":{%s}}}`,
 			customer, night, endings[dice.IntN(len(endings))]))
 	}
 	if night%3 == 0 { // It runs out of time after midnight, and its retry sends the rest.
 		requests = append(requests, fmt.Sprintf(`{"upstream":"batches","input":{"requests":[
-			{"custom_id":"%s/a","sandbox":{"duration":"3m","fail":true,"partial":true,"answered":2}},{"custom_id":"%[1]s/b"},{"custom_id":"%[1]s/c"}]}}`, customer))
+			{"custom_id":"%s_a","sandbox":{"duration":"3m","fail":true,"partial":true,"answered":2}},{"custom_id":"%[1]s_b"},{"custom_id":"%[1]s_c"}]}}`, customer))
 	}
 	return gatewaytest.OfCustomer(customer, requests...)
 }
@@ -88,7 +88,7 @@ func TestAMonthOfCostsEqualsTheVendorsLedger(t *testing.T) {
 		billed, failures := map[string]task.Amount{}, 0
 		runs := g.Sandbox.Ledger().Runs
 		for _, run := range runs {
-			customer, _, _ := strings.Cut(append(run.Requests, run.Prompt)[0], "/")
+			customer, _, _ := strings.Cut(append(run.Requests, run.Prompt)[0], "_")
 			billed[run.CreatedAt.UTC().Format(time.DateOnly)+" "+customer] += task.Amount(math.Round(run.Charged * 1e6))
 			if run.Outcome == "failed" && run.Charged > 0 {
 				failures++

@@ -14,7 +14,7 @@ import (
 // recoveredBy says what each kind of evidence does for a task whose reply was lost.
 var recoveredBy = map[task.Evidence]string{
 	task.ByHint:         "candidates for a person to choose from",
-	task.ByContents:     "by its size and time, and then by the ids in its results",
+	task.ByContents:     "by its size and time, and then by its tag, in the ids of its results",
 	task.ByInput:        "by its whole input and its time",
 	task.ByInspectedTag: "by its tag, in a poll of each listed job",
 	task.ByListedTag:    "by its tag, in the list",

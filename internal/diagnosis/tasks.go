@@ -52,6 +52,8 @@ func findRestored(r task.Records, candidates, resolve string) string {
 	switch {
 	case r.Lists && r.Evidence >= task.ByInspectedTag:
 		return "The gateway takes the jobs that the upstream lists under their tags. Allow it time for that, and check what stays with " + candidates + "."
+	case r.Lists && r.Evidence == task.ByContents:
+		return "The gateway takes a batch by its tag only once the batch has ended. Until then, " + candidates + " shows the jobs that could be a task's. " + attach
 	case r.Lists:
 		return candidates + " shows the jobs that could be a task's. " + attach
 	default:

@@ -3,7 +3,9 @@ package sandbox
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
+	"regexp"
 	"time"
 )
 
@@ -58,6 +60,8 @@ func (v *anthropic) submit(c *call) (reply, error) {
 		return reply{}, errors.New("the anthropic-version header is required")
 	} else if len(c.batch.ids) == 0 {
 		return reply{}, errNoRequests
+	} else if err := checkCustomIDs(c.batch.ids); err != nil {
+		return reply{}, err
 	}
 	j, err := v.start(c, c.batch.order(nil))
 	if err != nil {
@@ -65,6 +69,21 @@ func (v *anthropic) submit(c *call) (reply, error) {
 	}
 	v.files[j.id] = v.file(j)
 	return ok(v.view(c, j, queued)), nil
+}
+
+var customID = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)
+
+func checkCustomIDs(ids []string) error {
+	seen := map[string]bool{}
+	for n, id := range ids {
+		if !customID.MatchString(id) {
+			return fmt.Errorf("requests.%d.custom_id must match %s", n, customID)
+		} else if seen[id] {
+			return fmt.Errorf("requests.%d.custom_id is that of an earlier request", n)
+		}
+		seen[id] = true
+	}
+	return nil
 }
 
 func (v *anthropic) get(c *call, j *job) (reply, error) {

@@ -89,7 +89,7 @@ var errNoRequests = errors.New("a batch needs at least one request")
 
 // order takes the submit's own steering before the first request's.
 func (b batch) order(steer *steering) order {
-	return order{prompt: b.ids[0], requests: b.ids, steer: *cmp.Or(steer, b.steer, &steering{})}
+	return order{prompt: untagged(b.ids[0]), requests: b.ids, steer: *cmp.Or(steer, b.steer, &steering{})}
 }
 
 // answered returns how many of a finished batch's requests were tried.

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"net/http"
+	"regexp"
 	"time"
 )
 
@@ -30,7 +31,7 @@ type Run struct {
 	Charged float64 `json:"charged"`
 	// Requests are the ids of a batch's.
 	Requests []string `json:"requests,omitempty"`
-	// Result is the output, byte for byte as it is sent, and empty if there is none.
+	// Result is the output, byte for byte as its buyer should get it, and empty if there is none.
 	Result string `json:"result,omitempty"`
 	// Errors is the second file of a batch that has one.
 	Errors     string    `json:"errors,omitempty"`
@@ -121,13 +122,22 @@ func (a *account) entry(j *job) Run {
 		Vendor: a.name, ID: j.id, Key: j.key, Prompt: j.prompt, Status: j.status(p),
 		Outcome:   statuses{succeeded: "succeeded", failed: "failed", cancelled: "cancelled"}[p],
 		CreatedAt: j.created, FinishedAt: j.finished, Webhooks: j.webhooks, Polls: j.polls, Fetches: j.fetches,
-		Charged: j.charge(), Requests: j.requests, Outside: j.outside,
+		Charged: j.charge(), Outside: j.outside,
+	}
+	for _, id := range j.requests {
+		run.Requests = append(run.Requests, untagged(id))
 	}
 	if j.hasOutput(p) {
-		run.Result = string(onWire(a.vendor.result(j)))
+		run.Result = untagged(string(onWire(a.vendor.result(j))))
 	}
 	if v, has := a.vendor.(*openAIBatch); has {
 		run.Errors = string(v.errorFile(j))
 	}
 	return run
 }
+
+var idTag = regexp.MustCompile(`-gwtag[0-9a-f]{10}`)
+
+// untagged removes the suffix that the gateway gives one id of a batch. The ledger can then show that two tasks
+// bought the same.
+func untagged(text string) string { return idTag.ReplaceAllString(text, "") }

@@ -59,7 +59,7 @@ const (
 	// ByHint: only the time, and perhaps a Kind, Size or Hint. These give candidates for a person, and no more.
 	ByHint
 	// ByContents: the list has the time and perhaps the Size. Once the job has ended, Inspect gives a Digest of
-	// the ids of its requests.
+	// the ids of its requests. One of those has a suffix that no other task's has, so the Digest is as good as a Tag.
 	ByContents
 	// ByInput: a listed job has its Kind, and a Digest of its whole input.
 	ByInput

@@ -26,15 +26,21 @@ const ErrEmpty = BadFile("the file is empty")
 
 // Join reads a file as an editor saved it, and gives its objects joined by the separator.
 func Join(file io.Reader, separator string) io.Reader {
+	return JoinEdited(file, separator, func(object []byte) []byte { return object })
+}
+
+// JoinEdited is Join, with each object replaced by what edit returns for it.
+func JoinEdited(file io.Reader, separator string, edit func(object []byte) []byte) io.Reader {
 	lines := bufio.NewScanner(textfile.NewReader(file))
 	lines.Buffer(make([]byte, 64<<10), maxLine)
-	return &lineJoiner{lines: lines, separator: separator}
+	return &lineJoiner{lines: lines, separator: separator, edit: edit}
 }
 
 // lineJoiner checks JSON Lines as they pass, and leaves out the blank ones.
 type lineJoiner struct {
 	lines         *bufio.Scanner
 	separator     string
+	edit          func([]byte) []byte
 	number, count int
 	pending       bytes.Buffer
 	err           error
@@ -77,7 +83,7 @@ func (j *lineJoiner) next() error {
 	if j.count++; j.count > 1 {
 		j.pending.WriteString(j.separator)
 	}
-	j.pending.Write(line)
+	j.pending.Write(j.edit(line))
 	return nil
 }
 

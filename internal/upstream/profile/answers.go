@@ -24,6 +24,8 @@ type batchSpec struct {
 	Requests []member `yaml:"requests"`
 	// Download reads a file of requests that the caller uploaded, by its {id}.
 	Download route `yaml:"download"`
+	// Tag is for a vendor whose record of a batch has no place for one.
+	Tag *idTagSpec `yaml:"tag"`
 }
 
 func (b *batchSpec) isAnswer(line *message) bool {
@@ -48,6 +50,12 @@ func (v *validator) batch() {
 	v.require(len(b.ID) > 0, "batch.id", "is required; say where a request and its answer have their id")
 	for i, test := range b.Errors {
 		v.require(len(test.Equals)+len(test.Has) > 0, fmt.Sprintf("batch.errors.%d", i), "needs a condition: equals or has")
+	}
+	if tag := b.Tag; tag != nil {
+		v.require(slices.Contains(b.ID, source(tag.ID)), "batch.tag.id", "must be one of the places in batch.id")
+		v.require(tag.MaxLength > idSuffixLength, "batch.tag.max_length", "must be the longest id that the vendor accepts, and over %d", idSuffixLength)
+		v.require(v.Upload == nil || v.Upload.Lines, "batch.tag", "needs upload.lines, to find the requests in a file%s", v.dropHint("batch.tag"))
+		v.require(v.Submit.Tag == nil && v.Job.Input.At == nil, "batch.tag", "does not go with submit.tag or job.input; remove one%s", v.dropHint("batch.tag"))
 	}
 	v.route("batch.download", b.Download, "id")
 	v.require(b.Download == "" || v.Upload != nil && v.Upload.separate(), "batch.download", "needs an upload with a path%s", v.dropHint("batch"))

@@ -42,11 +42,11 @@ func (in inspector) Expect(ctx context.Context, c task.Call) (task.Expected, err
 		want.Digest, whole = inputDigest(body.part(in.Job.Input.Sent), in.Job.Input.Omits)
 		whole = whole && (want.Kind != "" || in.Job.Kind.At == nil)
 	case task.ByContents:
-		ids, err := in.requestsOf(ctx, c)
-		if err != nil {
+		ids, tagger := &requestIDs{at: in.Batch.ID}, in.idTaggerFor(t, state)
+		if err := in.eachRequest(ctx, c, func(request []byte) error { return ids.add(tagger.tagLine(request)) }); err != nil {
 			return task.Expected{}, err
 		}
-		if whole = len(ids.hashes) > 0; whole {
+		if whole = tagger.chosen != ""; len(ids.hashes) > 0 {
 			want.Digest, want.Size = ids.digest(), len(ids.hashes)
 		}
 	default:
@@ -78,26 +78,25 @@ func (in inspector) kindOf(t *task.Task, state vendorState, input []byte) string
 	return ""
 }
 
-// requestsOf reads the ids of a batch's requests, from its input or its file. It finds none if neither is kept.
-func (in inspector) requestsOf(ctx context.Context, c task.Call) (*requestIDs, error) {
-	ids := &requestIDs{at: in.Batch.ID}
+// eachRequest passes on a batch's requests, from its input or its file. It finds none if neither is kept.
+func (in inspector) eachRequest(ctx context.Context, c task.Call, use func([]byte) error) error {
 	for _, at := range in.Batch.Requests {
 		if list := at.in(c.Input); list.IsArray() {
-			return ids, jsonl.EachValue(strings.NewReader(list.Raw), ids.add)
+			return jsonl.EachValue(strings.NewReader(list.Raw), use)
 		}
 	}
 	stored := c.Tasks[0].Content.InputFile
 	if stored == nil {
-		return ids, nil
+		return nil
 	}
 	file, err := c.Blobs.Open(ctx, *stored)
 	if errors.Is(err, fs.ErrNotExist) {
-		return ids, nil
+		return nil
 	} else if err != nil {
-		return nil, err
+		return err
 	}
 	defer file.Close()
-	return ids, jsonl.EachValue(jsonl.Join(file, "\n"), ids.add)
+	return jsonl.EachValue(jsonl.Join(file, "\n"), use)
 }
 
 // Inspect implements task.Lister.
@@ -121,9 +120,9 @@ func (in inspector) Inspect(ctx context.Context, scope task.ListScope, job task.
 	job.Status, job.State, job.Partial = status, cmp.Or(polled, job.State), false
 	switch {
 	case job.Digest != task.Digest{}:
-	case in.comparesContents() && reply.needsFetch():
+	case in.tagsIDs() && reply.needsFetch():
 		job.Digest, err = in.contentsOf(ctx, job, state, reply.message, wait)
-	case in.comparesContents():
+	case in.tagsIDs():
 		job.Partial = !final(reply.Verdict) && reply.Verdict != task.Gone
 	case in.List != nil && in.List.ByID != "" && job.CreatedAt == 0:
 		return in.fromList(ctx, scope, job, wait)

@@ -185,7 +185,10 @@ func (k fileFetcher) downloadFile(ctx context.Context, n int) error {
 	}
 	contentType := cmp.Or(k.Result.ContentType, upstream.Clip(k.scrub.String(content.ContentType), maxWord), "application/octet-stream")
 	measure := download.Measure{JSONLines: k.Files[n].Lines > 0 || isJSONLines(contentType), Lines: k.Files[n].Lines}
-	return k.store(ctx, &k.Files[n], measure.Check(whole, resume), contentType)
+	if whole = measure.Check(whole, resume); k.Batch != nil {
+		whole = withoutIDTags(whole)
+	}
+	return k.store(ctx, &k.Files[n], whole, contentType)
 }
 
 // store keeps a file. If its content falls short it returns the *download.ShortError,

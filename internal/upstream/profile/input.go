@@ -93,7 +93,7 @@ func (ch checker) Check(r task.Request) (task.Spec, error) {
 		state.FileName, state.Keyed = ch.Upload.fileName(body), ch.Submit.Idempotency.appliesTo(ch.urls.values(submitStep, "", state))
 		// Another task may send the caller's own idempotency key again, and must then send the same body.
 		idem := ch.Submit.Idempotency
-		state.Tagged = ch.Submit.Tag.fits(body) && (idem == nil || !idem.Body.in(body).Exists())
+		state.Tagged = (ch.Submit.Tag.fits(body) || ch.tagsIDs()) && (idem == nil || !idem.Body.in(body).Exists())
 	}
 	if err != nil {
 		return task.Spec{}, err

@@ -27,9 +27,7 @@ type jobSpec struct {
 	Hint  hintMark  `yaml:"hint"`
 	// Size is the sum of its places.
 	Size sources `yaml:"size"`
-	// Contents is set if the ids in a batch's results may tie the batch to a task.
-	Contents bool    `yaml:"contents"`
-	Cost     sources `yaml:"cost"`
+	Cost sources `yaml:"cost"`
 	// Outside recognises a job that the gateway cannot have bought, unless the job has a tag.
 	Outside []lineTest `yaml:"outside"`
 }

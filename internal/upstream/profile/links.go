@@ -82,6 +82,8 @@ func (d downloader) Download(ctx context.Context, link task.Link, b task.Bounds)
 	case err != nil:
 	case stream.Doubt != nil: // An error page may quote the request, and so the key.
 		stream.ReadCloser = upstream.ReadCloser{Reader: d.client.auth.Scrubber().Reader(stream), Closer: stream.ReadCloser}
+	case d.Batch != nil:
+		stream.ReadCloser = upstream.ReadCloser{Reader: withoutIDTags(stream), Closer: stream.ReadCloser}
 	}
 	return stream, err
 }

@@ -177,7 +177,7 @@ func (l listReader) listed(record *message) task.ListedJob {
 	} else if status, state := l.stateIn(record); status != "" {
 		job.Status, job.State = status, state
 	}
-	job.Partial = l.List.LacksTag && l.showsTag() || l.comparesContents()
+	job.Partial = l.List.LacksTag && l.showsTag() || l.tagsIDs()
 	return job
 }
 

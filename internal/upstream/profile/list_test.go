@@ -233,7 +233,9 @@ func TestBatchInAFileIsExpectedAsOneInTheInput(t *testing.T) {
 	u, err := Open("anthropic-batch", upstream.Account{APIKey: "key"})
 	require.NoError(t, err)
 	expect := func(input, file string) task.Expected {
-		sent := &task.Task{}
+		spec, err := u.Check(task.Request{Input: []byte(input)})
+		require.NoError(t, err)
+		sent := &task.Task{ID: task.JoinID("up", strings.Repeat("0", 26)), VendorState: spec.VendorState}
 		sent.Content.InputFile = &task.Blob{Key: "k"}
 		want, err := u.(task.Lister).Expect(t.Context(), task.Call{Tasks: []*task.Task{sent}, Input: []byte(input), Blobs: oneFile{text: file}})
 		require.NoError(t, err)
@@ -242,7 +244,7 @@ func TestBatchInAFileIsExpectedAsOneInTheInput(t *testing.T) {
 	inline := expect(`{"requests":[{"custom_id":"a"},{"custom_id":"b"}]}`, "")
 
 	assert.Equal(t, task.ByContents, inline.Evidence)
-	assert.Equal(t, inline, expect(`{}`, "\ufeff{\"custom_id\":\"b\"}\r\n\r\n{\"custom_id\":\"a\"}"))
+	assert.Equal(t, inline, expect(`{}`, "\ufeff{\"custom_id\":\"a\"}\r\n\r\n{\"custom_id\":\"b\"}"))
 	assert.Equal(t, task.Expected{Evidence: task.ByHint}, expect(`{}`, ""))
 }
 

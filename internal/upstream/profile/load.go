@@ -188,6 +188,7 @@ var removals = map[string]func(*format){
 	"webhook.signature":  func(f *format) { cmp.Or(f.Webhook, &webhookSpec{}).Signature = nil },
 	"links":              func(f *format) { f.Links = nil },
 	"batch":              func(f *format) { f.Batch = nil },
+	"batch.tag":          func(f *format) { cmp.Or(f.Batch, &batchSpec{}).Tag = nil },
 	"probe":              func(f *format) { f.Probe = "" },
 	"proxy":              func(f *format) { f.Proxy = nil },
 }

@@ -53,16 +53,16 @@ func (f *format) untaggedEvidence() task.Evidence {
 		return task.NoEvidence
 	case f.Job.Input.At != nil:
 		return task.ByInput
-	case f.comparesContents():
+	case f.tagsIDs():
 		return task.ByContents
 	default:
 		return task.ByHint
 	}
 }
 
-// comparesContents also looks at the other sections, since a profile that extends this one may do without them.
-func (f *format) comparesContents() bool {
-	return f.Job.Contents && f.Batch != nil && f.Result != nil && f.Result.Files != nil
+// tagsIDs also looks at the other sections, since a profile that extends this one may do without them.
+func (f *format) tagsIDs() bool {
+	return f.Batch != nil && f.Batch.Tag != nil && f.List != nil && f.Result != nil && f.Result.Files != nil
 }
 
 // recordsRequest begins a GET. Whatever stands in for the vendor's host does so for its other hosts too, since a

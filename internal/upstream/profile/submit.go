@@ -62,6 +62,11 @@ func (s submitter) submitRequest(c task.Call, state vendorState) *request {
 		r.add(name, state.FromFile[name])
 	}
 	s.Submit.Tag.addTo(r, c.Tasks[0], state)
+	if s.tagsIDs() {
+		for _, at := range s.Batch.Requests {
+			s.idTaggerFor(c.Tasks[0], state).tagList(r, at)
+		}
+	}
 	r.addAll(defaults)
 	if idem := s.Submit.Idempotency; idem.covers(state) {
 		t := c.Tasks[0]

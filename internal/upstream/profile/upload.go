@@ -77,7 +77,7 @@ func (u uploader) takeFile(ctx context.Context, c task.Call, state *vendorState)
 	}
 	blob.ContentType = u.typeOf(state.FileName, c.File.ContentType)
 	// A mistake is told now, while the caller listens.
-	content, size, err := u.storedFile(ctx, c.Blobs, blob, state.FileName).open()
+	content, size, err := u.storedFile(ctx, c.Blobs, blob, c.Tasks[0], *state).open()
 	if err != nil {
 		return u.client.observe(err)
 	}
@@ -101,8 +101,8 @@ func (u uploader) typeOf(name, given string) string {
 	return cmp.Or(mime.TypeByExtension(path.Ext(name)), given, "application/octet-stream")
 }
 
-// storedFile returns the attachment for a file in the blob store.
-func (u uploader) storedFile(ctx context.Context, blobs task.Blobs, blob task.Blob, name string) *attachment {
+// storedFile returns the attachment for a task's file in the blob store.
+func (u uploader) storedFile(ctx context.Context, blobs task.Blobs, blob task.Blob, t *task.Task, state vendorState) *attachment {
 	separator := "\n"
 	if !u.Upload.separate() && u.Submit.Call.Encoding != asMultipart {
 		separator = ","
@@ -114,9 +114,9 @@ func (u uploader) storedFile(ctx context.Context, blobs task.Blobs, blob task.Bl
 		} else if err != nil || !u.Upload.Lines {
 			return content, err
 		}
-		return upstream.ReadCloser{Reader: jsonl.Join(content, separator), Closer: content}, nil
+		return upstream.ReadCloser{Reader: jsonl.JoinEdited(content, separator, u.idTaggerFor(t, state).tagLine), Closer: content}, nil
 	}
-	return &attachment{at: u.Upload.Into, name: name, contentType: blob.ContentType, open: func() (io.ReadCloser, int64, error) {
+	return &attachment{at: u.Upload.Into, name: state.FileName, contentType: blob.ContentType, open: func() (io.ReadCloser, int64, error) {
 		size := blob.Size
 		content, err := open()
 		if err == nil && u.Upload.Lines { // tidying the lines changes their size
@@ -145,7 +145,7 @@ func (u uploader) uploadStored(ctx context.Context, c task.Call, state *vendorSt
 	if state.FromFile, err = u.Upload.fromFirstLine(ctx, blobs, file); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return u.client.observe(err)
 	}
-	return u.upload(ctx, state, u.storedFile(ctx, blobs, file, state.FileName))
+	return u.upload(ctx, state, u.storedFile(ctx, blobs, file, c.Tasks[0], *state))
 }
 
 // upload buys nothing, so one whose reply is lost is simply made again.
@@ -185,7 +185,7 @@ func (u uploader) attach(ctx context.Context, r *request, c task.Call, state ven
 	if r.remove(u.Upload.Into); state.FileID != "" {
 		r.add(u.Upload.Into, state.FileID)
 	} else if blob := c.Tasks[0].Content.InputFile; blob != nil {
-		r.file = u.storedFile(ctx, c.Blobs, *blob, state.FileName)
+		r.file = u.storedFile(ctx, c.Blobs, *blob, c.Tasks[0], state)
 	}
 }
 

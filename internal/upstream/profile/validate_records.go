@@ -38,7 +38,6 @@ func (v *validator) job() {
 	v.require((j.Input.At == nil) == (j.Input.Sent == nil), "job.input", "needs both `at`, its place in a record, and `sent`, its place in the submit")
 	v.require((j.Hint.At == nil) == (j.Hint.Sent == nil), "job.hint", "needs both `at`, its place in a record, and `sent`, its place in the submit")
 	v.require(j.Kind.At == nil || v.Kind != nil, "job.kind", "needs the profile's `kind`, to say where a request has it")
-	v.require(j.Input.At == nil || !j.Contents, "job.contents", "does not go with job.input; remove one")
 	v.require(j.States == nil || j.Status != nil, "job.states", "needs job.status, to say where an item has its status")
 	for i, test := range j.Outside {
 		v.require(len(test.Equals)+len(test.Has) > 0, fmt.Sprintf("job.outside.%d", i), "needs a condition: equals or has")

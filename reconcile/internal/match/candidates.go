@@ -69,13 +69,13 @@ func (c Candidate) weight() (weight int) {
 func (s *Sender) has(sign Sign, j *Job) bool {
 	switch sign {
 	case SameTag:
-		return j.tagged() && j.Tag.Resubmits >= s.Tag.Resubmits
+		return j.tagged() && j.Tag.Resubmits >= s.Tag.Resubmits || s.tagsContents(j)
 	case EarlierAttempt:
 		return j.tagged() && j.Tag.Resubmits < s.Tag.Resubmits
 	case SameInput:
-		return s.Evidence != task.ByContents && same(s.Digest, j.Digest)
+		return s.Size == 0 && same(s.Digest, j.Digest)
 	case SameRequestIDs:
-		return s.Evidence == task.ByContents && same(s.Digest, j.Digest)
+		return s.Size > 0 && same(s.Digest, j.Digest)
 	case SameHint:
 		return same(s.Hint, j.Hint)
 	case SameSize:
@@ -95,7 +95,7 @@ func same[T comparable](a, b T) bool {
 // Fits reports whether the job has the sender's tag, or its model and whole input. Such a job serves the task
 // whenever it was bought.
 func (s *Sender) Fits(j Job) bool {
-	return j.Tag.Serial == s.Tag.Serial || s.Evidence == task.ByInput && s.sameInput(&j) && !j.tagged()
+	return j.Tag.Serial == s.Tag.Serial || s.tagsContents(&j) || s.Evidence == task.ByInput && s.sameInput(&j) && !j.tagged()
 }
 
 // Mismatch says why an inspected job is plainly not the sender's, or returns "". It does not say whose the job is.

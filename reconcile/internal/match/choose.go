@@ -42,6 +42,7 @@ func Choose(w Walk, senders []Sender, jobs []Job) []Choice {
 	jobs = slices.Clone(jobs)
 	slices.SortFunc(jobs, func(a, b Job) int { return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.ID, b.ID)) })
 	index := Index(senders)
+	readTagsInContents(index, jobs)
 	choices := byTag(index, jobs)
 	if w.Complete { // otherwise a second job with the same input may be on a page that was not read
 		barred := sharedWithOutsiders(index, jobs)
@@ -53,6 +54,18 @@ func Choose(w Walk, senders []Sender, jobs []Job) []Choice {
 		}
 	}
 	return choices
+}
+
+// readTagsInContents gives each batch the tag of the sender whose suffix is in its results. The suffix is too short
+// to be read as a tag by itself.
+func readTagsInContents(index Senders, jobs []Job) {
+	for i := range jobs {
+		for s := range index.where(&jobs[i], (*Sender).tagsContents) {
+			if s.Tag.Resubmits >= jobs[i].Tag.Resubmits && s.createdWithin(&jobs[i], lateGrace) {
+				jobs[i].Tag = s.Tag
+			}
+		}
+	}
 }
 
 // byTag gives each sender the first job of its latest attempt. That attempt can be later than the sender

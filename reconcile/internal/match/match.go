@@ -19,9 +19,7 @@ const (
 	// unknownSkew is how far off a vendor's clock is assumed to be at most, if its replies have no Date.
 	unknownSkew = 5 * time.Minute
 	// An outside job that is created within nearInput of a submit shows that somebody else buys the same input.
-	// An outsider's batch with the same ids may have other prompts. It most likely meets the task's because both
-	// are sent at the same time each night, so batches look back as far as the night before.
-	nearInput, nearBatch = 5 * time.Minute, 25 * time.Hour
+	nearInput = 5 * time.Minute
 )
 
 // Role says whether a sender may take a job.
@@ -70,24 +68,20 @@ func (s *Sender) Tagged() bool { return s.Evidence >= task.ByInspectedTag }
 
 // CanTake reports whether any job could be shown to be the sender's.
 func (s *Sender) CanTake() bool {
-	return s.infers() || (s.Role == Unknown || s.Role == Restored) && (s.Tagged() || s.CallsBack)
+	return s.infers() || (s.Role == Unknown || s.Role == Restored) && (s.Tagged() || s.CallsBack || s.Evidence == task.ByContents)
 }
 
 // infers reports whether the sender may take a job that has no tag.
 func (s *Sender) infers() bool {
-	return s.Role == Unknown && s.Evidence >= task.ByContents && !s.Tagged() && !s.CallsBack
+	return s.Role == Unknown && s.Evidence == task.ByInput && !s.CallsBack
 }
 
 // near is how long before and after its submit the sender looks for signs of an outside buyer.
 func (s *Sender) near() time.Duration {
-	switch {
-	case !s.infers():
-		return 0
-	case s.Evidence == task.ByContents:
-		return nearBatch
-	default:
+	if s.infers() {
 		return nearInput
 	}
+	return 0
 }
 
 // Earliest is the first time at which the sender's job can have been created.
@@ -147,10 +141,9 @@ func (s *Sender) mayHaveBought(j *Job) bool {
 }
 
 // resembles reports whether the job is like the sender's and near its time, so that it counts against any equal
-// job if an outsider bought it. A batch of the same size is alike until its ids are known to differ.
+// job if an outsider bought it.
 func (s *Sender) resembles(j *Job) bool {
-	alike := s.sameInput(j) || s.Evidence == task.ByContents && !s.Contradicts(j.Marks)
-	return s.infers() && !j.tagged() && alike && j.To >= s.Since() && j.From <= s.To.Add(s.near())
+	return s.infers() && !j.tagged() && s.sameInput(j) && j.To >= s.Since() && j.From <= s.To.Add(s.near())
 }
 
 // sameInput reports whether the job is known to have the sender's model and input.
@@ -158,9 +151,10 @@ func (s *Sender) sameInput(j *Job) bool {
 	return s.Digest != task.Digest{} && s.Digest == j.Digest && s.Kind == j.Kind
 }
 
-// interchangeable reports whether each of two tasks would be as well served by the other's job. Batches are
-// not: their digests cover only the ids of their requests, which many batches share.
+// tagsContents reports whether the ids in the job's results have the sender's suffix.
+func (s *Sender) tagsContents(j *Job) bool { return s.Evidence == task.ByContents && s.sameInput(j) }
+
+// interchangeable reports whether each of two tasks would be as well served by the other's job.
 func interchangeable(a, b *Sender) bool {
-	return a.ID == b.ID ||
-		a.Evidence == task.ByInput && a.Expected == b.Expected && a.App == b.App && a.ID.Upstream() == b.ID.Upstream() && b.Role != Restored
+	return a.ID == b.ID || a.Expected == b.Expected && a.App == b.App && a.ID.Upstream() == b.ID.Upstream() && b.Role != Restored
 }

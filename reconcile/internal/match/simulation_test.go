@@ -29,11 +29,9 @@ func TestSimulation(t *testing.T) {
 	for seed := range uint64(*runs) {
 		o := newWorld(seed).play(match.Choose)
 		require.Empty(t, o.faults, "seed %d", seed)
-		total.lost, total.taken = total.lost+o.lost, total.taken+o.taken
-		total.lookalikes, total.lookalikeBatches = total.lookalikes+o.lookalikes, total.lookalikeBatches+o.lookalikeBatches
+		total.lost, total.taken, total.lookalikes = total.lost+o.lost, total.taken+o.taken, total.lookalikes+o.lookalikes
 	}
-	t.Logf("%d lost replies; %d jobs taken. Nothing told %d of a colleague's jobs and %d batches from the task's own",
-		total.lost, total.taken, total.lookalikes, total.lookalikeBatches)
+	t.Logf("%d lost replies; %d jobs taken, of which %d were a colleague's with the task's whole input", total.lost, total.taken, total.lookalikes)
 	assert.Greater(t, total.taken, total.lost/3)
 }
 
@@ -49,7 +47,7 @@ func TestTheSimulationCatchesCarelessMatchers(t *testing.T) {
 	}{
 		"takes the first job of equal input":         {firstOfEqualInput, "took a colleague's job"},
 		"takes the first, also across applications":  {firstOfEqualInput, "took another application's job"},
-		"takes the first, also of batches":           {firstOfEqualInput, "took a job with another input"},
+		"takes the first batch of equal size":        {firstOfEqualSize, "took a job with another input"},
 		"forgets the submits that are still out":     {without(func(s match.Sender) bool { return s.Role == match.Sending }), "took another application's job"},
 		"forgets other upstreams and older attempts": {without(func(s match.Sender) bool { return s.Role == match.Bystander }), "took another upstream's job"},
 		"does not wait for a list that lags":         {withoutLag, "took a colleague's job"},
@@ -85,6 +83,17 @@ func firstOfEqualInput(_ match.Walk, senders []match.Sender, jobs []match.Job) (
 		}
 	}
 	return choices
+}
+
+func firstOfEqualSize(w match.Walk, senders []match.Sender, jobs []match.Job) []match.Choice {
+	senders = slices.Clone(senders)
+	for i, s := range senders {
+		senders[i].Digest = sha256.Sum256(fmt.Append(nil, s.Size))
+	}
+	for i, j := range jobs {
+		jobs[i].Digest = sha256.Sum256(fmt.Append(nil, j.Size))
+	}
+	return firstOfEqualInput(w, senders, jobs)
 }
 
 const (
@@ -129,7 +138,7 @@ type instance struct {
 	lag   time.Duration
 }
 
-func (w *world) tags() bool { return w.evidence == task.ByListedTag || w.callsBack }
+func (w *world) tags() bool { return w.evidence != task.ByInput || w.callsBack }
 
 func (w *world) upTo(d time.Duration) time.Duration { return time.Duration(w.Int64N(int64(d))) }
 
@@ -179,7 +188,10 @@ func (w *world) buy(n, prompt int, at task.Time) {
 		ID: task.JoinID([]string{"up", "up", "up", "other"}[w.IntN(4)], tag.Serial), App: []string{"", "", "shop", "blog"}[w.IntN(4)], Tag: tag,
 		Expected: task.Expected{Evidence: w.evidence, CallsBack: w.callsBack, Marks: marks}, From: p.sentAt.Add(ahead), To: p.backAt.Add(ahead),
 	}
-	if w.tags() {
+	if w.evidence == task.ByContents {
+		p.job.Digest = sha256.Sum256(fmt.Append(nil, prompt/2, tag))
+		p.sender.Digest = p.job.Digest
+	} else if w.tags() {
 		p.job.Tag = tag
 	}
 	if p.lost && w.IntN(4) == 0 {
@@ -191,9 +203,8 @@ func (w *world) buy(n, prompt int, at task.Time) {
 }
 
 type outcome struct {
-	faults                       []string
-	lost, taken                  int
-	lookalikes, lookalikeBatches int
+	faults                  []string
+	lost, taken, lookalikes int
 }
 
 func (w *world) play(choose matcher) (o outcome) {
@@ -278,8 +289,6 @@ func (w *world) judge(o *outcome, in *instance, now task.Time, senders []match.S
 		fault = "took twice"
 	case buyer.colleagues() && (!w.isLookalike(in, taker, buyer) || w.showsOutsider(in, senders, taker)):
 		fault = "took a colleague's job"
-	case buyer.colleagues() && w.evidence == task.ByContents:
-		o.lookalikeBatches++ // its size and ids are the task's, and the vendor shows nothing of its prompts
 	case buyer.colleagues() && buyer.prompt == taker.prompt:
 		o.lookalikes++
 	case buyer.prompt != taker.prompt:
@@ -301,12 +310,7 @@ func (w *world) judge(o *outcome, in *instance, now task.Time, senders []match.S
 const margin = 7 * time.Second
 
 // near is how far from a submit an outsider's equal job must stop a recovery.
-func (w *world) near() time.Duration {
-	if w.evidence == task.ByContents {
-		return 25 * time.Hour
-	}
-	return 5 * time.Minute
-}
+const near = 5 * time.Minute
 
 // isLookalike reports whether a colleague's job looks like the task's: tasks have no tag, it has the same marks and
 // time, and the task or one of its equals has no timely job, or one that an erratic list has not shown.
@@ -328,7 +332,7 @@ func (w *world) showsOutsider(in *instance, senders []match.Sender, taker *purch
 	var created []task.Time
 	for _, p := range w.purchases {
 		j, shown := in.seen[p.job.ID]
-		if shown && !j.Partial && j.Marks == taker.sender.Marks && p.createdAt.Sub(taker.sentAt).Abs() < w.near()-time.Minute-margin {
+		if shown && !j.Partial && j.Marks == taker.sender.Marks && p.createdAt.Sub(taker.sentAt).Abs() < near-time.Minute-margin {
 			created = append(created, p.createdAt)
 		}
 	}
@@ -355,6 +359,6 @@ func (w *world) isPlain(p *purchase) bool {
 	return w.tags() || p.createdAt <= p.backAt && !slices.ContainsFunc(w.purchases, func(other *purchase) bool {
 		equal := other.sender.Marks == p.sender.Marks || other.job.Marks == p.sender.Marks
 		apart := other.sentAt.Sub(p.sentAt).Abs()
-		return other != p && equal && (other.lost && apart < 2*time.Minute || other.colleagues() && apart < w.near()+2*time.Minute)
+		return other != p && equal && (other.lost && apart < 2*time.Minute || other.colleagues() && apart < near+2*time.Minute)
 	})
 }

@@ -30,10 +30,9 @@ func TestATaskWhoseRequestWasLostLeavesAJobThatShowsSignsOfAColleague(t *testing
 		before    func(*testing.T, *gt.Gateway, string)
 		body      []byte
 	}{
-		"it lacks the task's callback URL":     {profile: "replicate", callsBack: true},
-		"it has another callback URL":          {profile: "replicate", body: []byte(`{"input":{"prompt":"cat"},"webhook":"` + gt.PublicURL + `/elsewhere"}`)},
-		"the same input was bought before":     {profile: "fal", callsBack: true, before: boughtBefore(4 * time.Minute)},
-		"a batch with the same ids was bought": {profile: "anthropic-batch", before: boughtBefore(50 * time.Minute)},
+		"it lacks the task's callback URL": {profile: "replicate", callsBack: true},
+		"it has another callback URL":      {profile: "replicate", body: []byte(`{"input":{"prompt":"cat"},"webhook":"` + gt.PublicURL + `/elsewhere"}`)},
+		"the same input was bought before": {profile: "fal", callsBack: true, before: boughtBefore(4 * time.Minute)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			o := world(c.profile, sandbox.Faults{LoseRequests: 1, DropWebhooks: 1})

@@ -228,7 +228,7 @@ func TestResolveRefusesAJobThatOnlyTheListShowsToBeAnothers(t *testing.T) {
 	const url = "https://example.com/own"
 	for profile, c := range map[string]struct{ request, prompt string }{
 		"firecrawl":       {`{"input":{"url":"` + url + `"}}`, url},
-		"anthropic-batch": {request("anthropic-batch", "request-1"), "request-1"},
+		"anthropic-batch": {request("anthropic-batch", noRoomForATag), noRoomForATag},
 	} {
 		t.Run(profile, func(t *testing.T) {
 			faults := losingReplies

@@ -47,8 +47,8 @@ func (r Records) senders(ctx context.Context, a *account.Account, tasks []*task.
 			a.Report.Log.Debug("cannot tell what the task's job looks like", "task_id", t.ID, "error", err)
 		}
 		s := match.SenderOf(t, expected, a.RequestTimeout, now)
-		if !s.Tagged() && now.Sub(s.Earliest()) >= keep { // an equal job may seem to be nobody's because its task was purged
-			s.Evidence = min(s.Evidence, task.ByHint)
+		if s.Evidence == task.ByInput && now.Sub(s.Earliest()) >= keep { // an equal job may seem to be nobody's because its task was purged
+			s.Evidence = task.ByHint
 		}
 		senders[i] = s
 	}

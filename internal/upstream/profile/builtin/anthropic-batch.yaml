@@ -3,6 +3,7 @@ assumed:
   - A submit is not safe to repeat, since no idempotency key is documented.
   - A batch none of whose requests succeeded counts as failed, and so does one whose time ran out. Both keep their file.
   - A batch counts as cancelled only if the cancel stopped a request.
+  - A custom_id may have 64 letters, digits, hyphens and underscores, as the API's refusals say.
   - A lack of credit is a 400 that says so, and a 529 means that no batch was made.
 
 base_url: https://api.anthropic.com
@@ -59,6 +60,7 @@ batch:
   model: result.message.model
   errors: [{equals: {result.type: [errored, canceled, expired]}}]
   requests: requests
+  tag: {id: custom_id, max_length: 64}
 
 references:
   parts: ["requests.*.params.container", "requests.*.params.container.id"]
@@ -90,7 +92,6 @@ list:
 job:
   created: created_at
   size: [request_counts.processing, request_counts.succeeded, request_counts.errored, request_counts.canceled, request_counts.expired]
-  contents: true
 
 proxy:
   pass_headers: Anthropic-Beta
