@@ -75,12 +75,14 @@ func TestRepliesThatAreLostTogetherShareAWalk(t *testing.T) {
 				require.Equal(t, round**lostReplies, g.AwaitAll()[task.Succeeded])
 			}
 			// A few lost replies in a row pause submits, so all must be out at once. An instance sends that
-			// many only after as many were answered.
-			submit(1)
+			// many only after three times as many were answered.
+			for round := range 3 {
+				submit(1 + round)
+			}
 			time.Sleep(time.Minute)
 			g.Sandbox.SetFaults(losingReplies)
 			slow.by(time.Second)
-			submit(2)
+			submit(4)
 			walks, pages := l.read()
 			t.Logf("%s: %d replies lost; the list was opened %d times, for %d pages", profile, g.Sandbox.Totals().LostReplies, len(walks), len(pages))
 			assert.LessOrEqual(t, len(walks), 2, "without a tag, a walk is followed by a look for late jobs")
