@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gateway/gateway/internal/sandbox"
+	"github.com/gateway/gateway/internal/diagnosis"
 	"github.com/gateway/gateway/internal/task"
 	"github.com/gateway/gateway/internal/testkit/gatewaytest"
 )
@@ -80,19 +80,57 @@ func TestAnEarlyFileIsKeptThoughItFailsAtEveryScan(t *testing.T) {
 	})
 }
 
+// outage is a time during which a crawl's first file fails, or its polls are put off for 90 minutes.
+type outage struct {
+	file, polls atomic.Bool
+	tries       atomic.Int32
+}
+
+func (o *outage) intercept(next http.Handler) http.Handler {
+	next = counting("/out-0.", &o.tries, func(int32) bool { return o.file.Load() })(next)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if o.polls.Load() && strings.Contains(r.URL.Path, "/v2/crawl/") {
+			w.Header().Set("Retry-After", "5400")
+			w.WriteHeader(http.StatusTooManyRequests)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// begin returns a crawl whose first file has just failed, and whose polls now fail too.
+func (o *outage) begin(w world) task.ID {
+	o.file.Store(true)
+	id := w.submit(longCrawl)
+	w.Until("the first file has failed", func() bool { return o.tries.Load() > 0 })
+	o.polls.Store(true)
+	return id
+}
+
 func TestAnEarlyFileIsTriedAgainWhilePollsArePaused(t *testing.T) {
-	var tries atomic.Int32
-	var failing atomic.Bool
-	failing.Store(true)
-	run(t, "firecrawl", gatewaytest.Options{Intercept: counting("/out-0.", &tries, func(int32) bool { return failing.Load() })}, func(t *testing.T, w world) {
-		id := w.submit(longCrawl)
-		w.Until("the first file has failed", func() bool { return tries.Load() > 0 })
-		w.Sandbox.SetFaults(sandbox.Faults{RevokedKey: true})
+	var o outage
+	run(t, "firecrawl", gatewaytest.Options{Intercept: o.intercept}, func(t *testing.T, w world) {
+		id := o.begin(w)
 		time.Sleep(20 * time.Minute)
-		failing.Store(false)
+		o.file.Store(false)
 		time.Sleep(time.Hour) // the link dies meanwhile
-		w.Sandbox.SetFaults(sandbox.Faults{})
+		o.polls.Store(false)
 		assert.Equal(t, task.FileKept, w.Get(w.afterLongCrawl(id)).Files[1].State)
+	})
+}
+
+func TestAnEarlyFileThatNeverCameIsReportedWhenTheTaskIsGivenUp(t *testing.T) {
+	var o outage
+	options := priced("firecrawl", "give_up_after: 33m")
+	options.Intercept = o.intercept
+	run(t, "firecrawl", options, func(t *testing.T, w world) {
+		id := w.ends(o.begin(w), task.Expired).ID
+		o.file.Store(false)
+		files := w.files(id)
+		require.NotEmpty(t, files)
+		assert.Contains(t, files[0].Source, "/out-0.")
+		assert.Contains(t, files[0].Error, "expired")
+		w.AwaitFinding(diagnosis.FilesLost)
 	})
 }
 
@@ -127,20 +165,6 @@ func TestEarlyFilesOutlastACancelAndAGiveUp(t *testing.T) {
 		w.requireKept(w.ends(id, task.Expired).ID, 26)
 		w.AwaitState(id, task.Succeeded) // its webhook comes after all
 		w.requireKept(id, 31)
-	})
-}
-
-func TestAnEarlyFileThatHasNotComeWhenTheTaskIsGivenUpIsStillFetched(t *testing.T) {
-	var tries atomic.Int32
-	var back atomic.Bool
-	o := priced("firecrawl", "give_up_after: 33m")
-	o.Intercept = counting("/out-0.", &tries, func(int32) bool { return !back.Load() })
-	run(t, "firecrawl", o, func(_ *testing.T, w world) {
-		id := w.submit(longCrawl)
-		time.Sleep(35 * time.Minute)
-		back.Store(true)
-		time.Sleep(10 * time.Minute)
-		w.requireKept(w.ends(id, task.Expired).ID, 6)
 	})
 }
 

@@ -86,7 +86,9 @@ func (u upkeep) adoptEarlyFiles() {
 			if early.State == task.FileLost { // It is tried once more, so that its loss is reported anew.
 				early.State, early.GoneSince = task.FilePending, 0
 			}
-			u.Content.Files, u.Poll.NotBefore = append(u.Content.Files, early), cmp.Or(u.Poll.NotBefore, u.now)
+			if u.Content.Files = append(u.Content.Files, early); early.Wanted() {
+				u.downloadNow()
+			}
 		}
 	}
 	u.Content.EarlyFiles, u.Poll.EarlyFilesAt, u.Poll.EarlyRounds, u.changed = nil, 0, 0, true

@@ -200,9 +200,12 @@ func (d *draft) retryFiles() {
 		}
 	}
 	d.Content.FileLostAt, d.Poll.Failures, d.Poll.Since = 0, 0, d.now
-	d.Poll.NotBefore = min(cmp.Or(d.Poll.NotBefore, d.now), d.now)
+	d.downloadNow()
 	d.note(task.FromOperator, "try the files again", task.Cued)
 }
+
+// downloadNow makes an ended task's files due, and keeps their place in line if they are overdue.
+func (d *draft) downloadNow() { d.Poll.NotBefore = min(cmp.Or(d.Poll.NotBefore, d.now), d.now) }
 
 // reportedUntil returns when a finding ends that began at that time.
 func (s *situation) reportedUntil(began task.Time) task.Time {
