@@ -54,14 +54,15 @@ func (s Source) checkPage(ctx context.Context, f *File) error {
 }
 
 // checkOwnPage tells a stored page from a server's stored error page, whatever its words. The server sends the
-// second for any file that it lacks, so it is asked for one that cannot exist.
+// second for any file that it lacks, so it is asked for one that cannot exist. Only the name is changed, since the
+// error may be for this job alone. A server that ignores names therefore has its real page doubted too.
 func checkOwnPage(ctx context.Context, f *File) error {
 	r := f.transfer.Request
 	u, err := url.Parse(r.URL)
 	if err != nil {
 		return err
 	}
-	r.URL = madeUp(*u).String()
+	r.URL = u.ResolveReference(&url.URL{Path: rand.Text() + path.Ext(u.Path), RawQuery: u.RawQuery}).String()
 	absent, err := Open(ctx, r)
 	if err == nil {
 		defer absent.Close()
@@ -83,23 +84,6 @@ func isRefusal(err error) bool {
 		return status.Status < 500 && status.Status != http.StatusTooManyRequests
 	}
 	return isUnlisted(err) || errors.Is(err, errRedirects) || errors.Is(err, task.ErrTooLarge)
-}
-
-// idSegment matches a part of a path that may be an id, and not a word of the server's routes such as "files" or "v1".
-var idSegment = regexp.MustCompile(`[^/]*\d[^/]*\d[^/]*|[^/]{16,}`)
-
-// accessQuery matches a query without which the server would refuse any link.
-var accessQuery = regexp.MustCompile(`(?i)(sig|signature|token|key)=`)
-
-// madeUp returns a link like the given one, which can name no file. Another name is not enough, since a server
-// may go by an id in the rest of the path or in the query.
-func madeUp(link url.URL) *url.URL {
-	dir, name := path.Split(link.Path)
-	link.Path, link.RawPath = idSegment.ReplaceAllString(dir, rand.Text())+rand.Text()+path.Ext(name), ""
-	if !accessQuery.MatchString(link.RawQuery) {
-		link.RawQuery = ""
-	}
-	return &link
 }
 
 func isHTML(contentType string) bool {

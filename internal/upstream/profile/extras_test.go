@@ -190,18 +190,54 @@ func TestAStoredErrorPageIsKnownWhateverItSays(t *testing.T) {
 	})
 }
 
-func TestAPageIsKeptFromAServerThatIgnoresItsName(t *testing.T) {
-	a := linking(`["http://acme.test/v1/files/4711/report","http://acme.test/v1/get/report?id=4711"]`)
-	report := func(w http.ResponseWriter, r *http.Request) {
+// jobPages returns a vendor that links to two files of job 4711, named by the path and by the query.
+// Its server knows no other job.
+func jobPages(answer http.HandlerFunc) *acme {
+	a := linking(`["http://acme.test/v1/files/4711/out","http://acme.test/v1/get/out?id=4711"]`)
+	serve := func(w http.ResponseWriter, r *http.Request) {
 		if r.PathValue("id")+r.FormValue("id") != "4711" {
 			http.NotFound(w, r)
 			return
 		}
 		w.Header().Set("Etag", `"1"`)
-		fmt.Fprint(w, "<html><title>Sales</title>")
+		answer(w, r)
 	}
-	a.routes["GET /v1/files/{id}/"], a.routes["GET /v1/get/"] = report, report
-	a.run(t, acmeLinks+"window: 1m\nlinks: {at: $, stored_html: true}", func(_ *testing.T, w world) { w.requireKept(w.start(), 2) })
+	a.routes["GET /v1/files/{id}/"], a.routes["GET /v1/get/"] = serve, serve
+	return a
+}
+
+func TestAnErrorPageForOneJobAloneIsNotKept(t *testing.T) {
+	var restoredAt time.Time
+	a := jobPages(func(w http.ResponseWriter, _ *http.Request) {
+		if time.Now().Before(restoredAt) {
+			fmt.Fprint(w, "<html><title>Wir sind gleich wieder da</title>")
+		} else {
+			fmt.Fprint(w, "the picture")
+		}
+	})
+	a.run(t, acmeLinks+"links: {at: $, stored_html: true}", func(t *testing.T, w world) {
+		restoredAt = time.Now().Add(5 * time.Minute)
+		id := w.start()
+		w.requireKept(id, 2)
+		assert.Equal(t, "the picture", w.part(id, "files/0"))
+		assert.Equal(t, "the picture", w.part(id, "files/1"))
+	})
+}
+
+func TestAPageFromAServerThatIgnoresNamesIsReportedAndStaysReadable(t *testing.T) {
+	const report = "<html><title>Sales</title>"
+	a := jobPages(says(report))
+	a.run(t, acmeLinks+"window: 1m\nlinks: {at: $, stored_html: true}", func(t *testing.T, w world) {
+		id := w.start()
+		files := w.files(id)
+		require.Len(t, files, 2)
+		for n, f := range files {
+			assert.Equal(t, task.FileLost, f.State)
+			assert.Contains(t, f.Error, "links.html")
+			assert.Equal(t, report, w.part(id, fmt.Sprintf("files/%d/reply", n)))
+		}
+	})
+	a.run(t, acmeLinks+"links: {at: $, html: true}", func(_ *testing.T, w world) { w.requireKept(w.start(), 2) })
 }
 
 func TestAPageIsNotKeptWhileItsServerCannotBeAskedAboutIt(t *testing.T) {
