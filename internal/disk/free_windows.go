@@ -13,7 +13,7 @@ func Free(dir string) (int64, error) {
 		return 0, err
 	}
 	var free uint64
-	err = windows.GetDiskFreeEx(name, &free, nil, nil)
+	err = windows.GetDiskFreeSpaceEx(name, &free, nil, nil)
 	return int64(free), err
 }
 
