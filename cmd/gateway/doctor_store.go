@@ -32,8 +32,13 @@ func checkStore(ctx context.Context, cfg *config.Config, apiURL string, transpor
 		facts.Room = nil
 	}
 	diagnosed = append(api.FindingsOf(facts).Findings, diagnosed...)
+	// An upstream's problem may be one that the configuration under check will mend, so it fails no check.
+	troubled := slices.ContainsFunc(diagnosed, func(f api.Finding) bool { return f.Upstream != "" && f.Level == diagnosis.Problem })
 	diagnosed = slices.DeleteFunc(diagnosed, func(f api.Finding) bool { return f.Upstream != "" })
-	return append(findings, cli.Diagnosed(diagnosed)...)
+	if findings = append(findings, cli.Diagnosed(diagnosed)...); troubled {
+		findings = append(findings, subject("gateway").found(cli.Note, "the running gateway reports a problem with an upstream", "run `gateway status`")...)
+	}
+	return findings
 }
 
 func askFindings(ctx context.Context, cfg *config.Config, apiURL string, transport http.RoundTripper) ([]api.Finding, error) {

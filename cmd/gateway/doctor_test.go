@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -102,6 +104,22 @@ func TestDoctorWithTheGatewayRunning(t *testing.T) {
 	p.sandbox.SetFaults(sandbox.Faults{RevokedKey: true})
 	assert.Regexp(t, `"level":"problem","subject":"upstream answers".*INVALID_API_KEY.*check api_key`, p.examine(t, 6, "--json"))
 	assert.Zero(t, p.sandbox.Totals().Submits)
+}
+
+func TestDoctorPointsToAProblemOfTheRunningGateway(t *testing.T) {
+	p := newPatient(t)
+	p.serve(t)
+	const pointer = "reports a problem with an upstream"
+	assert.NotContains(t, p.examine(t, 0), pointer)
+
+	p.sandbox.SetFaults(sandbox.Faults{RevokedKey: true})
+	run := func(args ...string) int {
+		args = append(args, "--api", p.api.Addr().String(), "--token", "a-token-for-the-tests")
+		return cli.Run(t.Context(), &commands{}, args, cli.Env{Out: io.Discard, Err: io.Discard})
+	}
+	require.Zero(t, run("submit", "-u", "answers", `{"taskType": "GEMINI", "payload": {"prompt": "shoes"}}`))
+	require.Eventually(t, func() bool { return run("status") == 6 }, time.Minute, 20*time.Millisecond)
+	assert.Contains(t, p.examine(t, 6), pointer)
 }
 
 func TestDoctorStandsInForAGatewayThatIsNotRunning(t *testing.T) {
