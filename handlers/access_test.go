@@ -73,6 +73,7 @@ var expectations = map[string]expectation{
 	"GET /v1/groups":               {"/v1/groups", "", readsAll},
 	"GET /v1/groups/{name}":        {"/v1/groups/{key}?app=reports", "{grouped}", statuses{200, 200, 403, 200, 401}},
 	"POST /v1/groups/{name}/close": {"/v1/groups/{key}/close?app=reports", "{grouped}", statuses{200, 200, 403, 403, 401}},
+	"POST /v1/groups/{name}/open":  {"/v1/groups/{key}/open?app=reports", "{grouped}", statuses{200, 200, 403, 403, 401}},
 
 	"POST /v1/upstreams/{name}/audit":             {"/v1/upstreams/answers/audit?adopt=true", "", operates},
 	"GET /v1/upstreams/{name}/audit":              {"/v1/upstreams/monitor/audit", "", statuses{404, 403, 403, 403, 401}},

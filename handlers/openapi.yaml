@@ -393,6 +393,17 @@ paths:
       responses:
         '200': {$ref: '#/components/responses/Group'}
         default: {$ref: '#/components/responses/Problem'}
+  /v1/groups/{name}/open:
+    post:
+      operationId: openGroup
+      tags: [groups]
+      summary: Let a closed or completed group take tasks again
+      parameters:
+        - $ref: '#/components/parameters/group_name'
+        - $ref: '#/components/parameters/app'
+      responses:
+        '200': {$ref: '#/components/responses/Group'}
+        default: {$ref: '#/components/responses/Problem'}
   /v1/costs:
     get:
       operationId: getCosts

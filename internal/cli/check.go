@@ -45,6 +45,9 @@ func (s *session) check(ctx context.Context, p *plan) (forecast, error) {
 				f.New++ // room is checked last, so the request is good, and send waits for room
 			case problem != nil && problem.Status >= http.StatusInternalServerError:
 				return problem
+			case problem != nil && problem.Code == api.GroupClosed:
+				p.reject(batch[i].At, fmt.Errorf("%w: name a new group, or first run `gateway group NAME --open`", problem))
+				continue
 			case problem != nil:
 				p.reject(batch[i].At, p.template.blame(problem))
 				continue

@@ -40,7 +40,14 @@ func (c *costCmd) Run(ctx context.Context, env Env) error {
 	if err != nil {
 		return err
 	}
-	costs, err := c.read(ctx, s)
+	filter, err := c.filter()
+	if err != nil {
+		return err
+	}
+	costs, err := c.read(ctx, s, filter)
+	if err == nil && len(costs.Rows) == 0 {
+		err = s.checkGroupExists(ctx, filter)
+	}
 	if err != nil {
 		return err
 	}
@@ -73,11 +80,7 @@ func (c *costCmd) dimensions() (all []task.By) {
 	return all
 }
 
-func (c *costCmd) read(ctx context.Context, s *session) (api.Costs, error) {
-	f, err := c.filter()
-	if err != nil {
-		return api.Costs{}, err
-	}
+func (c *costCmd) read(ctx context.Context, s *session, f client.Filter) (_ api.Costs, err error) {
 	var given givenValues
 	month, model := given.text("--month", c.Month), given.text("--model", c.Model)
 	if given.err != nil {

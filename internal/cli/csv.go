@@ -33,10 +33,14 @@ func (c *listCmd) writeCSV(ctx context.Context, s *session, filter client.Filter
 	}
 	// The header waits for the first task, so that a bad filter leaves the output empty.
 	rows, omitted := [][]string{columns}, 0
+	filled := make([]bool, len(columns))
 	more, err := c.each(ctx, s, filter, 0, columns.NeedBodies(), func(t api.Task) error {
 		cells, err := columns.Cells(t)
 		if err != nil {
 			return err
+		}
+		for i, cell := range cells {
+			filled[i] = filled[i] || cell != ""
 		}
 		if t.ResultOmitted && columns.NeedResult() {
 			omitted++
@@ -52,6 +56,11 @@ func (c *listCmd) writeCSV(ctx context.Context, s *session, filter client.Filter
 	}
 	if omitted > 0 {
 		s.notef("Left out as too large or not text: %s. `gateway get TASK --result` has them.", count(omitted, "result"))
+	}
+	for i, path := range columns {
+		if c.Columns != "" && rows == nil && !filled[i] {
+			s.notef("No task has a value for the column %q. `gateway get TASK --json` shows what a task has.", path)
+		}
 	}
 	return w.Rows(rows...)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gateway/gateway/internal/api"
+	"github.com/gateway/gateway/internal/client"
 	"github.com/gateway/gateway/internal/task"
 	"github.com/gateway/gateway/internal/terminal"
 )
@@ -14,7 +15,8 @@ import (
 type groupCmd struct {
 	Name  datedName `arg:"" optional:"" help:"The group. Without it, the newest are listed."`
 	App   string    `placeholder:"NAME" help:"For an operator: the application whose group it is."`
-	Close bool      `help:"Say that it gets no more tasks."`
+	Close bool      `xor:"state" help:"Say that it gets no more tasks."`
+	Open  bool      `xor:"state" help:"Let it take tasks again, such as rows that were left out and are now mended."`
 	waitFlags
 	apiFlags
 }
@@ -33,7 +35,7 @@ func (c *groupCmd) Run(ctx context.Context, env Env) error {
 	switch {
 	case err != nil:
 		return err
-	case c.Name == "" && (c.Close || c.waits()):
+	case c.Name == "" && (c.Close || c.Open || c.waits()):
 		return badInput("name the group")
 	case c.Name == "":
 		list, err := s.client.Groups(ctx, c.App, tableRows)
@@ -46,6 +48,8 @@ func (c *groupCmd) Run(ctx context.Context, env Env) error {
 	g, err := s.client.Group(ctx, id, 0)
 	if err == nil && c.Close {
 		g, err = s.client.CloseGroup(ctx, id)
+	} else if err == nil && c.Open {
+		g, err = s.client.OpenGroup(ctx, id)
 	}
 	if err == nil && c.waits() {
 		g, err = c.awaitGroup(ctx, s, id, g)
@@ -85,6 +89,19 @@ func (c *groupCmd) awaitGroup(ctx context.Context, s *session, id task.GroupID, 
 		}
 	}
 	return g, nil
+}
+
+// checkGroupExists fails if the filter names a group that has no task. An empty report would otherwise
+// hide a typo, or a {date} that has moved on since the run began.
+func (s *session) checkGroupExists(ctx context.Context, f client.Filter) error {
+	if f.Group == "" {
+		return nil
+	}
+	counts, err := s.client.Counts(ctx, client.Filter{Group: f.Group, App: f.App})
+	if err == nil && task.Total(counts) == 0 {
+		err = fmt.Errorf("there is no group %q; `gateway group` lists the newest", f.Group)
+	}
+	return err
 }
 
 func (s *session) writeGroups(ctx context.Context, groups ...api.Group) error {

@@ -119,6 +119,9 @@ func (c *listCmd) each(ctx context.Context, s *session, filter client.Filter, li
 		}
 		listed++
 	}
+	if listed == 0 {
+		return false, s.checkGroupExists(ctx, filter)
+	}
 	return false, nil
 }
 

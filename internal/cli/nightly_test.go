@@ -108,8 +108,39 @@ func TestSkippedRowsAreAllNamedAndTheRestIsSent(t *testing.T) {
 		}
 
 		r.stdin = header + "acme,mended,\nacme,shoes,\n"
-		r.want(0, submitRows("--skip-bad-rows", "--run", "dec", "--wait")...)
+		again := submitRows("--skip-bad-rows", "--group", "dec", "--wait")
+		assert.Contains(t, r.want(exitSkippedRows, again...).err, "gateway group NAME --open")
+		r.want(0, "group", "dec", "--open")
+		assert.Contains(t, r.want(0, again...).err, "name a new group")
 		assert.Len(t, r.Sandbox.Ledger().Runs, 4, "only the mended row is bought")
+		assert.Contains(t, r.want(0, "group", "dec", "--wait").out, "4 succeeded")
+	})
+}
+
+func TestAReportOfAGroupThatDoesNotExistFails(t *testing.T) {
+	withRig(t, gatewaytest.Options{}, func(t *testing.T, r *rig) {
+		r.stdin = "customer,prompt,note\nacme,shoes,\n"
+		r.want(0, submitRows("--group", "n-{date}", "--wait")...)
+		reports := [][]string{{"list"}, {"list", "--csv"}, {"list", "--json"}, {"cost"}, {"cost", "--csv"}}
+		for _, report := range reports {
+			r.want(0, append(report, "--group", "n-{date}", "--state", "failed")...)
+		}
+		time.Sleep(24 * time.Hour)
+		for _, report := range reports {
+			refused := r.want(exitError, append(report, "--group", "n-{date}")...)
+			assert.Contains(t, refused.err, "there is no group")
+			assert.Empty(t, refused.out)
+		}
+	})
+}
+
+func TestAColumnThatNoTaskHasIsNamed(t *testing.T) {
+	withRig(t, gatewaytest.Options{}, func(t *testing.T, r *rig) {
+		r.want(0, "submit", r.file(gatewaytest.Prompt("a", "")), "--wait")
+		noted := r.want(0, "list", "--columns", "result.text,result.txt").err
+		assert.Contains(t, noted, `"result.txt"`)
+		assert.NotContains(t, noted, `"result.text"`)
+		assert.Empty(t, r.want(0, "list", "--csv").err)
 	})
 }
 

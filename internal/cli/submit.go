@@ -112,7 +112,11 @@ func (c *submitCmd) send(ctx context.Context, s *session, p *plan, file *upload,
 	case c.Anew:
 		s.notef("This is run %[1]s. To go on with it after an interruption, give --run %[1]s in place of --anew.", c.RunName)
 	case found.Known > 0:
-		s.notef("Sent before, and not bought again: %d of %s. To buy anew, give --anew.", found.Known, count(found.Tasks, "task"))
+		way := "give --anew"
+		if c.Group != "" {
+			way = "name a new group"
+		}
+		s.notef("Sent before, and not bought again: %d of %s. To buy anew, %s.", found.Known, count(found.Tasks, "task"), way)
 	}
 	var stored spool.List[api.Task]
 	defer stored.Close()

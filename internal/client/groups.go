@@ -28,6 +28,11 @@ func (c *Client) CloseGroup(ctx context.Context, id task.GroupID) (api.Group, er
 	return call[api.Group](ctx, c, groupRequest(http.MethodPost, id, "/close"))
 }
 
+// OpenGroup lets a group take tasks again.
+func (c *Client) OpenGroup(ctx context.Context, id task.GroupID) (api.Group, error) {
+	return call[api.Group](ctx, c, groupRequest(http.MethodPost, id, "/open"))
+}
+
 // Groups returns up to api.MaxBatch of the newest groups.
 func (c *Client) Groups(ctx context.Context, app string, limit int) (api.GroupList, error) {
 	query := Filter{App: app}.query()

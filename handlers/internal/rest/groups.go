@@ -1,6 +1,7 @@
 package rest
 
 import (
+	"context"
 	"errors"
 	"net/url"
 	"time"
@@ -29,10 +30,14 @@ func (s *Routes) getGroup(c echo.Context) error {
 	return s.writeGroup(c, id, query.WaitEnd(wait))
 }
 
-func (s *Routes) closeGroup(c echo.Context) error {
+func (s *Routes) closeGroup(c echo.Context) error { return s.changeGroup(c, s.Tasks.CloseGroup) }
+
+func (s *Routes) openGroup(c echo.Context) error { return s.changeGroup(c, s.Tasks.OpenGroup) }
+
+func (s *Routes) changeGroup(c echo.Context, change func(context.Context, task.GroupID) error) error {
 	id, err := s.groupID(c)
 	if err == nil {
-		err = s.Tasks.CloseGroup(c.Request().Context(), id)
+		err = change(c.Request().Context(), id)
 	}
 	if err != nil {
 		return err

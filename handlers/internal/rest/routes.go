@@ -81,6 +81,7 @@ func (s *Routes) Mount(e *echo.Echo, middleware ...echo.MiddlewareFunc) {
 	v1(get, "/groups", s.listGroups, "app", "limit", "cursor")
 	v1(get, "/groups/:name", s.getGroup, "app", "wait")
 	v1(post, "/groups/:name/close", s.closeGroup, "app")
+	v1(post, "/groups/:name/open", s.openGroup, "app")
 	v1(get, "/costs", s.getCosts, "by", "since", "until", "upstream", "app", "group", "model", "label")
 	v1(get, "/budgets", s.listBudgets)
 

@@ -25,6 +25,7 @@ type Tasks interface {
 	Candidates(context.Context, task.ID) (api.Candidates, error)
 	Preview(ctx context.Context, id task.ID, upstreamID string) (task.Observation, error)
 	CloseGroup(context.Context, task.GroupID) error
+	OpenGroup(context.Context, task.GroupID) error
 }
 
 // Deliveries has the actions on dead deliveries.

@@ -84,6 +84,24 @@ func TestGroupCompletesOnceAndAgainAfterARetry(t *testing.T) {
 	})
 }
 
+func TestAGroupThatIsOpenedAgainTakesTasksAndCompletesAnew(t *testing.T) {
+	gt.Run(t, gt.Options{}, func(t *testing.T, g *gt.Gateway) {
+		for tasks := 1; tasks <= 2; tasks++ {
+			g.Submit(inGroup("dec", ""))
+			assert.Equal(t, task.GroupOpen, group(g, "dec?wait=5m").State)
+			closeGroup(g)
+			require.Equal(t, task.GroupComplete, group(g, "dec?wait=1h").State)
+			events := completions(g)
+			require.Len(t, events, tasks)
+			assert.Equal(t, tasks, events[tasks-1].Group.Counts[task.Succeeded])
+
+			opened := gt.Call[api.Group](g, http.MethodPost, "/v1/groups/dec/open", "")
+			assert.Equal(t, task.GroupOpen, opened.State)
+			assert.Zero(t, opened.CompletedAt)
+		}
+	})
+}
+
 func TestGroupWaitsForRetriesByRule(t *testing.T) {
 	gt.Run(t, gt.Options{}, func(t *testing.T, g *gt.Gateway) {
 		g.Submit(gt.WithMembers(inGroup("dec", gt.Failing), `"retry":{"max":2}`))

@@ -91,6 +91,15 @@ func (o *Tasks) RetryAll(ctx context.Context, f task.Filter) (api.Bulk, error) {
 
 // CloseGroup says that the group gets no more tasks, so that it can complete.
 func (o *Tasks) CloseGroup(ctx context.Context, id task.GroupID) error {
+	return o.setOpen(ctx, id, false)
+}
+
+// OpenGroup lets a closed or completed group take tasks again. It completes anew after the next close.
+func (o *Tasks) OpenGroup(ctx context.Context, id task.GroupID) error {
+	return o.setOpen(ctx, id, true)
+}
+
+func (o *Tasks) setOpen(ctx context.Context, id task.GroupID, open bool) error {
 	caller := access.From(ctx)
 	if err := caller.CheckWrite(); err != nil {
 		return err
@@ -98,12 +107,14 @@ func (o *Tasks) CloseGroup(ctx context.Context, id task.GroupID) error {
 		return task.ErrNoGroup
 	}
 	g, err := o.Store.UpdateGroup(ctx, id, func(g *task.Group) *task.Group {
-		if g == nil || g.State != task.GroupOpen {
+		if g == nil || (g.State == task.GroupOpen) == open {
 			return g
 		}
-		closed := *g
-		closed.State = task.GroupClosed
-		return &closed
+		next := *g
+		if next.State = task.GroupClosed; open {
+			next.State = task.GroupOpen
+		}
+		return &next
 	})
 	if err == nil && g == nil {
 		return task.ErrNoGroup
