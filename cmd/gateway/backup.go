@@ -118,6 +118,11 @@ func (c *importCmd) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	serving, upstreams := c.upstreams()
+	// A gateway that is started with its own configuration would not find these tasks, and would buy their keys again.
+	if len(upstreams) == 0 && cfg.File == "" && cfg.Redis == "" && cfg.DataDir == "" {
+		return errors.New("nothing says which store to fill: give the --config or the variables that serve gets, or --data-dir or --redis")
+	}
 	if cfg, _, err = locateStore(cfg); err != nil {
 		return err
 	}
@@ -129,7 +134,7 @@ func (c *importCmd) Run(ctx context.Context) error {
 	var how task.Restore
 	held := map[string]int{}
 	if !c.Resume {
-		hold := reconcile.HoldUnsent(c.upstreams())
+		hold := reconcile.HoldUnsent(serving, upstreams)
 		how.Unsent = func(t *task.Task, exportedAt task.Time) *task.Task {
 			if t = hold(t, exportedAt); t.Reason == task.Restored {
 				held[t.ID.Upstream()]++
@@ -141,8 +146,8 @@ func (c *importCmd) Run(ctx context.Context) error {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(held)) {
-		fmt.Fprintf(os.Stderr, "%d tasks of %s are held: they were unsent in the export, and may have been bought since. "+
-			"Cancel those that were, then send the rest with `gateway resume %[2]s`\n", held[name], name)
+		fmt.Fprintf(os.Stderr, "%s of %s held: unsent in the export, and perhaps bought since. "+
+			"Cancel what was bought, then send the rest with `gateway resume %[2]s`\n", words.Count(held[name], "task"), name)
 	}
 	return nil
 }
@@ -170,6 +175,10 @@ func withStore(ctx context.Context, cfg *config.Config, verb string, move func(*
 	if err = errors.Join(err, st.Close()); err != nil {
 		return err
 	}
-	fmt.Fprintf(os.Stderr, "%s %s and %s\n", verb, words.Count(totals.Tasks, "task"), words.Count(totals.Events, "event"))
+	place := cfg.DataDir
+	if cfg.Redis != "" {
+		place = "Redis" // its URL may hold a password
+	}
+	fmt.Fprintf(os.Stderr, "%s %s and %s (store: %s)\n", verb, words.Count(totals.Tasks, "task"), words.Count(totals.Events, "event"), place)
 	return nil
 }

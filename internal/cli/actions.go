@@ -43,7 +43,7 @@ func (c selection) apply(ctx context.Context, env Env,
 		if err != nil {
 			return err
 		}
-		return s.writeBulk(n)
+		return s.reportBulk(ctx, filter, n)
 	}
 
 	var done []api.Task
@@ -61,6 +61,16 @@ func (c selection) apply(ctx context.Context, env Env,
 		}
 	}
 	return errors.Join(append(failures, s.writeTasks(done))...)
+}
+
+// reportBulk fails if nothing matched because the filter's group does not exist.
+func (s *session) reportBulk(ctx context.Context, filter client.Filter, n api.Bulk) error {
+	if n.Matched == 0 {
+		if err := s.checkGroupExists(ctx, filter); err != nil {
+			return err
+		}
+	}
+	return s.writeBulk(n)
 }
 
 type pollCmd struct{ selection }
@@ -90,7 +100,21 @@ Examples:
 }
 
 func (c *cancelCmd) Run(ctx context.Context, env Env) error {
-	return c.apply(ctx, env, (*client.Client).Cancel, (*client.Client).CancelAll)
+	return c.apply(ctx, env, (*client.Client).Cancel, func(gateway *client.Client, ctx context.Context, f client.Filter) (api.Bulk, error) {
+		n, err := gateway.CancelAll(ctx, f)
+		if err == nil {
+			env.noteStillRunning(ctx, gateway, f)
+		}
+		return n, err
+	})
+}
+
+// noteStillRunning says how many of the tasks a cancel has not ended, since those may still be billed.
+func (e Env) noteStillRunning(ctx context.Context, gateway *client.Client, f client.Filter) {
+	counts, _ := gateway.Counts(ctx, f) // the cancel is done, whether or not they can be counted
+	if n := counts[task.Submitted] + counts[task.Pending] + counts[task.Running] + counts[task.Unknown]; n > 0 {
+		e.notef("Not ended yet: %s. A job runs until its upstream stops it, and some upstreams cannot.", count(n, "task"))
+	}
 }
 
 type retryCmd struct{ selection }

@@ -38,6 +38,16 @@ func TestGetAndList(t *testing.T) {
 	})
 }
 
+func TestACancelByFilterSaysWhatGoesOn(t *testing.T) {
+	withRig(t, gatewaytest.Options{}, func(t *testing.T, r *rig) {
+		r.Await(r.Submit(gatewaytest.Prompt("done", "")).ID)
+		assert.Empty(t, r.want(0, "cancel", "-u", "answers").err)
+		r.Submit(gatewaytest.Prompt("long", `"duration":"1h"`))
+		time.Sleep(time.Minute)
+		assert.Contains(t, r.want(0, "cancel", "-u", "answers").err, "Not ended yet: 1 task.")
+	})
+}
+
 func TestPauseCancelAndPoll(t *testing.T) {
 	withRig(t, gatewaytest.Options{}, func(t *testing.T, r *rig) {
 		assert.Contains(t, r.want(0, "pause", "answers").out, "An operator paused submits")

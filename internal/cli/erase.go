@@ -45,7 +45,7 @@ func (c *eraseCmd) Run(ctx context.Context, env Env) error {
 		env.notef("Open tasks are not erased, and the filters select %d.", open)
 	}
 	if ended == 0 { // nobody has been asked about a task that ends meanwhile
-		return s.writeBulk(api.Bulk{Matched: open})
+		return s.reportBulk(ctx, filter, api.Bulk{Matched: open})
 	}
 	if !c.Yes {
 		if err := env.confirm(ctx, "Erase "+count(ended, "task")+"? This cannot be undone."); err != nil {

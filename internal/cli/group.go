@@ -91,7 +91,7 @@ func (c *groupCmd) awaitGroup(ctx context.Context, s *session, id task.GroupID, 
 	return g, nil
 }
 
-// checkGroupExists fails if the filter names a group that has no task. An empty report would otherwise
+// checkGroupExists fails if the filter names a group that has no task. An empty answer would otherwise
 // hide a typo, or a {date} that has moved on since the run began.
 func (s *session) checkGroupExists(ctx context.Context, f client.Filter) error {
 	if f.Group == "" {

@@ -4,7 +4,9 @@ import (
 	"context"
 	"slices"
 
+	"github.com/gateway/gateway/internal/api"
 	"github.com/gateway/gateway/internal/diagnosis"
+	"github.com/gateway/gateway/internal/task"
 	"github.com/gateway/gateway/internal/terminal"
 )
 
@@ -23,4 +25,14 @@ func (s *session) noteHolds(ctx context.Context, upstreams map[string]bool) {
 			s.notef("Stored, but sending is held by %s: %s\nWhat to do: %s", f.Code, terminal.Line(f.Message), terminal.Line(f.Fix))
 		}
 	}
+}
+
+// noteMissingFiles names the tasks that are not sent until they are given a file.
+func (s *session) noteMissingFiles(tasks taskList) error {
+	return tasks(func(t api.Task) error {
+		if task.Reason(t.Reason) == task.NeedsFile {
+			s.notef("%s waits for its file: see --file", t.ID)
+		}
+		return nil
+	})
 }

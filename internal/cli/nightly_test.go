@@ -117,17 +117,17 @@ func TestSkippedRowsAreAllNamedAndTheRestIsSent(t *testing.T) {
 	})
 }
 
-func TestAReportOfAGroupThatDoesNotExistFails(t *testing.T) {
+func TestAFilterByAGroupThatDoesNotExistFails(t *testing.T) {
 	withRig(t, gatewaytest.Options{}, func(t *testing.T, r *rig) {
 		r.stdin = "customer,prompt,note\nacme,shoes,\n"
 		r.want(0, submitRows("--group", "n-{date}", "--wait")...)
-		reports := [][]string{{"list"}, {"list", "--csv"}, {"list", "--json"}, {"cost"}, {"cost", "--csv"}}
-		for _, report := range reports {
-			r.want(0, append(report, "--group", "n-{date}", "--state", "failed")...)
+		commands := [][]string{{"list"}, {"list", "--csv"}, {"list", "--json"}, {"cost"}, {"cost", "--csv"}, {"cancel"}, {"retry"}, {"poll"}, {"erase", "--yes"}}
+		for _, command := range commands {
+			r.want(0, append(command, "--group", "n-{date}", "--state", "failed")...)
 		}
 		time.Sleep(24 * time.Hour)
-		for _, report := range reports {
-			refused := r.want(exitError, append(report, "--group", "n-{date}")...)
+		for _, command := range commands {
+			refused := r.want(exitError, append(command, "--group", "n-{date}")...)
 			assert.Contains(t, refused.err, "there is no group")
 			assert.Empty(t, refused.out)
 		}

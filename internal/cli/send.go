@@ -6,7 +6,6 @@ import (
 
 	"github.com/gateway/gateway/internal/api"
 	"github.com/gateway/gateway/internal/spool"
-	"github.com/gateway/gateway/internal/task"
 	"github.com/gateway/gateway/internal/terminal"
 )
 
@@ -62,15 +61,7 @@ func (s *session) send(ctx context.Context, p *plan, stored *spool.List[api.Task
 
 // report writes the tasks as they were stored or, with --wait, as they end.
 func (f sendFlags) report(ctx context.Context, s *session, tasks taskList) error {
-	err := tasks(func(t api.Task) error {
-		if task.Reason(t.Reason) == task.NeedsFile {
-			s.notef("%s waits for its file: see --file", t.ID)
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	} else if !f.waits() {
+	if !f.waits() {
 		return s.writeList(tasks)
 	}
 	return f.await(ctx, s, tasks, true, func(t api.Task) error { return WriteJSON(s.Out, t) })

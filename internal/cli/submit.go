@@ -125,6 +125,9 @@ func (c *submitCmd) send(ctx context.Context, s *session, p *plan, file *upload,
 		return err
 	}
 	s.noteHolds(ctx, found.upstreams)
+	if err := s.noteMissingFiles(tasks); err != nil {
+		return err
+	}
 	if c.Group != "" {
 		g, err := s.client.CloseGroup(ctx, task.GroupID{Name: c.Group})
 		if err != nil {
