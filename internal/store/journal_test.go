@@ -87,10 +87,12 @@ func TestJournalDropsATornLine(t *testing.T) {
 
 func TestJournalThatCannotBeReadIsLeftAlone(t *testing.T) {
 	for text, want := range map[string]string{
-		"{\"format\":1}\n{\"task\":\n{}\n": "journal.jsonl: line 2: ",
-		"{\"format\":4}\n":                 "run a newer gateway",
-		"{\"format\":4}":                   "run a newer gateway",
-		"my notes":                         "not a file that the gateway wrote",
+		"{\"format\":1}\n{\"task\":\n{}\n":         "journal.jsonl: line 2: ",
+		"{\"formAt\":1}\n":                         "its first line names no format",
+		"{\"formAt\":1}\n{\"x\":{\"format\":1}}\n": "its first line names no format",
+		"{\"format\":4}\n":                         "run a newer gateway",
+		"{\"format\":4}":                           "run a newer gateway",
+		"my notes":                                 "not a file that the gateway wrote",
 	} {
 		dir := dirWithJournal(t, text)
 		for range 2 { // the first failure must not keep the lock
@@ -198,6 +200,7 @@ func FuzzJournal(f *testing.F) {
 	require.NoError(f, err)
 	f.Add(string(export))
 	f.Add("\v\v")
+	f.Add("{\"formAt\":1}\n{\"upstream\":{}}\n")
 	f.Add(string(export[:len(export)/2]))
 	f.Add("{\"format\":1}\n{\"event\":{\"position\":\"1-0\"}}\n")
 	f.Add("{\"format\":1}\n{\"removed\":\"x\"}\n{\"upstream\":{}}\n")

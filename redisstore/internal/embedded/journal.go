@@ -79,6 +79,11 @@ func (j *Journal) replay(restore func([]*backup.Line) error) error {
 	if err != nil && !errors.Is(err, backup.ErrTorn) {
 		return err
 	}
+	if j.outdated { // a journal that cannot be migrated must not open, and then refuse each write
+		if _, err := j.formatOffset(size); err != nil {
+			return err
+		}
+	}
 	if err := restore(state.lines()); err != nil {
 		return err
 	}
@@ -164,7 +169,17 @@ func (j *Journal) writeEntries(entries []Entry, size int64) (err error) {
 	return j.broken
 }
 
-var formatDigit = regexp.MustCompile(`"format"\s*:\s*(\d)`)
+var formatDigit = regexp.MustCompile(`^\s*\{\s*"format"\s*:\s*(\d)`)
+
+// formatOffset finds the digit of the format, with which every gateway begins its journal.
+// It looks no further, since a task's input may have a member of that name too.
+func (j *Journal) formatOffset(size int64) (int64, error) {
+	at := formatDigit.FindReaderSubmatchIndex(bufio.NewReader(io.NewSectionReader(j.file, 0, size)))
+	if at == nil {
+		return 0, errors.New("its first line names no format")
+	}
+	return int64(at[2]), nil
+}
 
 // raiseFormat needs mu. Lines of an older format are lines of this one too, so a journal
 // is migrated by one byte, which keeps out a gateway that would drop the new fields.
@@ -172,11 +187,11 @@ func (j *Journal) raiseFormat() error {
 	if !j.outdated {
 		return nil
 	}
-	at := formatDigit.FindReaderSubmatchIndex(bufio.NewReader(io.NewSectionReader(j.file, 0, j.size.Load())))
-	if at == nil {
-		return errors.New("its first line names no format")
+	at, err := j.formatOffset(j.size.Load())
+	if err != nil {
+		return err
 	}
-	if _, err := j.file.WriteAt([]byte{'0' + record.Format}, int64(at[2])); err != nil {
+	if _, err := j.file.WriteAt([]byte{'0' + record.Format}, at); err != nil {
 		return err
 	}
 	j.outdated = false
