@@ -31,9 +31,7 @@ func TestTheStoreIsFoundFromAnotherDirectory(t *testing.T) {
 	exported := run("export", "backup.jsonl")
 	require.Zero(t, exported.exitCode())
 	assert.Contains(t, exported.output(), "exported 5 tasks")
-	astray := launch(t, elsewhere, nil, binary, "import", "backup.jsonl")
-	assert.Equal(t, 1, astray.exitCode())
-	assert.Contains(t, astray.output(), "nothing says which store")
+	assert.Contains(t, exported.output(), "(store: "+filepath.Join(s.dir, "data")+")")
 	moved := run("serve", "--hooks-listen=127.0.0.1:0", "--api-listen=127.0.0.1:0")
 	moved.awaitOutput(`(?s)data_dir=` + regexp.QuoteMeta(filepath.Join(s.dir, "data")) + ` new=false.*gateway is ready`)
 	assert.NotContains(t, moved.output(), "made a new")
@@ -45,6 +43,32 @@ func TestTheStoreIsFoundFromAnotherDirectory(t *testing.T) {
 		assert.NotZero(t, refused.exitCode(), args[0])
 		assert.Contains(t, refused.output(), "Set data_dir", args[0])
 	}
+}
+
+func TestAnImportFillsNoStoreThatWasNotMeant(t *testing.T) {
+	long(t)
+	s := newSite(t, options{upstreams: []string{querying}})
+	gateway := s.start()
+	s.submit(s.requests(0, 1))
+	s.awaitFinal(1)
+	gateway.stop()
+	s.command(0, "export", "backup.jsonl")
+
+	withKey, elsewhere := []string{"QUERYING_API_KEY=some-key"}, t.TempDir()
+	importThere := func(code int, env []string, flags ...string) string {
+		p := launch(t, elsewhere, env, binary, append([]string{"import", filepath.Join(s.dir, "backup.jsonl")}, flags...)...)
+		assert.Equal(t, code, p.exitCode(), p.output())
+		return p.output()
+	}
+	assert.Contains(t, importThere(1, nil), "nothing says which store")
+	assert.Contains(t, importThere(1, withKey), "nothing says which store")
+	require.NoError(t, os.WriteFile(filepath.Join(elsewhere, "gateway.yaml"), []byte("upstreams: {other: {profile: fal, api_key: some-key}}"), 0o600))
+	assert.Contains(t, importThere(1, nil), "gateway.yaml has none of the export's upstreams ("+querying+")")
+	left, err := os.ReadDir(elsewhere)
+	require.NoError(t, err)
+	assert.Len(t, left, 1, "no store was made")
+
+	assert.Contains(t, importThere(0, nil, "--config=gateway.yaml"), "(store: "+filepath.Join(elsewhere, "data")+")")
 }
 
 func TestAddingRedisStopsStartUpUntilTheTasksHaveMoved(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/gateway/gateway/internal/backup"
 	"github.com/gateway/gateway/internal/config"
@@ -118,11 +119,6 @@ func (c *importCmd) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	serving, upstreams := c.upstreams()
-	// A gateway that is started with its own configuration would not find these tasks, and would buy their keys again.
-	if len(upstreams) == 0 && cfg.File == "" && cfg.Redis == "" && cfg.DataDir == "" {
-		return errors.New("nothing says which store to fill: give the --config or the variables that serve gets, or --data-dir or --redis")
-	}
 	if cfg, _, err = locateStore(cfg); err != nil {
 		return err
 	}
@@ -131,6 +127,10 @@ func (c *importCmd) Run(ctx context.Context) error {
 		return fmt.Errorf("import reads its file twice, so give it a path: %w", err)
 	}
 	defer file.Close()
+	serving, upstreams := c.upstreams()
+	if err := c.checkStoreIsMeant(cfg, upstreams, file); err != nil {
+		return err
+	}
 	var how task.Restore
 	held := map[string]int{}
 	if !c.Resume {
@@ -148,6 +148,27 @@ func (c *importCmd) Run(ctx context.Context) error {
 	for _, name := range slices.Sorted(maps.Keys(held)) {
 		fmt.Fprintf(os.Stderr, "%s of %s held: unsent in the export, and perhaps bought since. "+
 			"Cancel what was bought, then send the rest with `gateway resume %[2]s`\n", words.Count(held[name], "task"), name)
+	}
+	return nil
+}
+
+// checkStoreIsMeant refuses to fill a store that was only found by default, unless the configuration file at hand
+// fits the export. A gateway that is started with another would not find these tasks, and would buy their keys again.
+func (c *importCmd) checkStoreIsMeant(cfg *config.Config, upstreams map[string]task.Upstream, export io.ReadSeeker) error {
+	switch {
+	case c.Config != "" || c.Redis != "" || c.DataDir != "":
+		return nil
+	case cfg.File == "":
+		return fmt.Errorf("nothing says which store to fill: give the --config or --redis that serve gets. If it gets neither, give --data-dir %q", cfg.DataDir)
+	case len(upstreams) == 0:
+		return nil
+	}
+	exported, err := backup.Upstreams(export)
+	if err != nil {
+		return fmt.Errorf("import: %w", err)
+	} else if len(exported) > 0 && !slices.ContainsFunc(exported, func(name string) bool { return upstreams[name] != nil }) {
+		return fmt.Errorf("%s has none of the export's upstreams (%s), so it looks like another gateway's: give the --config that serve gets",
+			cfg.File, strings.Join(exported, ", "))
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/gateway/gateway/internal/task"
 )
@@ -40,6 +41,20 @@ func Import(ctx context.Context, file io.ReadSeeker, to Target, how task.Restore
 		return totals, fmt.Errorf("import: %w", err)
 	}
 	return totals, nil
+}
+
+// Upstreams returns the names of an export's upstreams, and rewinds it.
+func Upstreams(file io.ReadSeeker) (names []string, err error) {
+	_, err = Read(file, func(l *Line) error {
+		if l.Upstream != nil && !slices.Contains(names, l.Upstream.Name) {
+			names = append(names, l.Upstream.Name)
+		}
+		return nil
+	})
+	if err == nil {
+		_, err = file.Seek(0, io.SeekStart)
+	}
+	return names, err
 }
 
 func load(ctx context.Context, file io.Reader, to Target, how task.Restore) error {
