@@ -20,9 +20,7 @@ type Upstream struct {
 }
 
 // InFlight counts the tasks that are known to be open at the upstream.
-func (u Upstream) InFlight() int {
-	return u.Counts[task.Submitted] + u.Counts[task.Pending] + u.Counts[task.Running]
-}
+func (u Upstream) InFlight() int { return task.InFlight(u.Counts) }
 
 // Lookups counts the open tasks whose last three look-ups failed, and gives the
 // oldest of them with what it last met.

@@ -112,7 +112,7 @@ func (c *cancelCmd) Run(ctx context.Context, env Env) error {
 // noteStillRunning says how many of the tasks a cancel has not ended, since those may still be billed.
 func (e Env) noteStillRunning(ctx context.Context, gateway *client.Client, f client.Filter) {
 	counts, _ := gateway.Counts(ctx, f) // the cancel is done, whether or not they can be counted
-	if n := counts[task.Submitted] + counts[task.Pending] + counts[task.Running] + counts[task.Unknown]; n > 0 {
+	if n := task.InFlight(counts) + counts[task.Unknown]; n > 0 {
 		e.notef("Not ended yet: %s. A job runs until its upstream stops it, and some upstreams cannot.", count(n, "task"))
 	}
 }

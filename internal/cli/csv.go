@@ -32,7 +32,7 @@ func (c *listCmd) writeCSV(ctx context.Context, s *session, filter client.Filter
 		}
 	}
 	// The header waits for the first task, so that a bad filter leaves the output empty.
-	rows, omitted := [][]string{columns}, 0
+	listed, omitted := 0, 0
 	filled := make([]bool, len(columns))
 	more, err := c.each(ctx, s, filter, 0, columns.NeedBodies(), func(t api.Task) error {
 		cells, err := columns.Cells(t)
@@ -45,11 +45,16 @@ func (c *listCmd) writeCSV(ctx context.Context, s *session, filter client.Filter
 		if t.ResultOmitted && columns.NeedResult() {
 			omitted++
 		}
-		err, rows = w.Rows(append(rows, cells)...), nil
-		return err
+		if listed++; listed == 1 {
+			return w.Rows(columns, cells)
+		}
+		return w.Rows(cells)
 	})
 	if err != nil {
 		return err
+	}
+	if listed == 0 {
+		return w.Rows(columns)
 	}
 	if s.noteMore(more); w.Cut > 0 {
 		s.notef("Cut to the 32,767 characters that a spreadsheet holds: %s. --results has them whole.", count(w.Cut, "cell"))
@@ -58,9 +63,9 @@ func (c *listCmd) writeCSV(ctx context.Context, s *session, filter client.Filter
 		s.notef("Left out as too large or not text: %s. `gateway get TASK --result` has them.", count(omitted, "result"))
 	}
 	for i, path := range columns {
-		if c.Columns != "" && rows == nil && !filled[i] {
+		if c.Columns != "" && !filled[i] {
 			s.notef("No task has a value for the column %q. `gateway get TASK --json` shows what a task has.", path)
 		}
 	}
-	return w.Rows(rows...)
+	return nil
 }

@@ -60,11 +60,10 @@ func pauses(u Upstream, now task.Time) (found []Finding) {
 
 func (u Upstream) pauseFinding(p task.Pause, calls string, now task.Time) Finding {
 	name := "`" + u.Name + "`"
-	accepted := u.Counts[task.Submitted] + u.Counts[task.Pending] + u.Counts[task.Running]
 	f := Finding{
 		Level: Problem, Quote: Quote{"It said", p.Detail},
 		Cost: fmt.Sprintf("%s were paused %s, with %s waiting and %s at the upstream. No task fails for this.",
-			calls, words.Relative(p.Since.Sub(now)), words.Count(u.Counts[task.Waiting], "task"), words.Number(accepted)),
+			calls, words.Relative(p.Since.Sub(now)), words.Count(u.Counts[task.Waiting], "task"), words.Number(task.InFlight(u.Counts))),
 	}
 	if p.ProbeAt.Sub(now) >= time.Second {
 		f.Cost += " The next try is " + words.Relative(p.ProbeAt.Sub(now)) + "."

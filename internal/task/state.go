@@ -135,3 +135,13 @@ func Total(counts map[State]int) (n int) {
 	}
 	return n
 }
+
+// InFlight adds up the tasks that are known to be open at the upstream.
+func InFlight(counts map[State]int) (n int) {
+	for state, count := range counts {
+		if state.Accepted() {
+			n += count
+		}
+	}
+	return n
+}
