@@ -46,7 +46,7 @@ func (s *session) check(ctx context.Context, p *plan) (forecast, error) {
 			case problem != nil && problem.Status >= http.StatusInternalServerError:
 				return problem
 			case problem != nil && problem.Code == api.GroupClosed:
-				p.reject(batch[i].At, fmt.Errorf("%w: name a new group, or first run `gateway group NAME --open`", problem))
+				p.reject(batch[i].At, fmt.Errorf("%w: name a new group, or first run `gateway group %q --open`", problem, requests[i].Group))
 				continue
 			case problem != nil:
 				p.reject(batch[i].At, p.template.blame(problem))

@@ -24,14 +24,8 @@ const fileWait = 30 * time.Second
 
 // saveFiles saves all that it can, and fails if that is not all. A pending file is
 // waited for until waiting ends.
-func (s *session) saveFiles(ctx, waiting context.Context, t api.Task, dir string) error {
-	if len(t.Files) == 0 {
-		return api.NoResult.Errorf("the task is %s, and has no files", t.State)
-	}
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return badInput("--files: %v", err)
-	}
-	saved := &savedFiles{dir: dir, paths: map[string]bool{}, numbered: map[string]int{}}
+func (s *session) saveFiles(ctx, waiting context.Context, t api.Task, saved *savedFiles) error {
+	missing := 0
 	for n := range t.Files {
 		for t.Files[n].State == task.FilePending && waiting.Err() == nil {
 			if later, err := s.client.AwaitFile(waiting, t.ID, n, fileWait); err == nil {
@@ -44,10 +38,13 @@ func (s *session) saveFiles(ctx, waiting context.Context, t api.Task, dir string
 		}
 		if f := t.Files[n]; f.State != task.FileKept {
 			s.notef("file %d is %s: %s", n, f.State, terminal.Line(string(f.Error)))
+			missing++
 			continue
 		}
 		path, err := s.saveFile(ctx, t, n, saved)
-		if err != nil {
+		if errors.Is(err, errNameTaken) {
+			return fmt.Errorf("%w. Save this task's in another directory, with `gateway get %s --files DIR`", err, t.ID)
+		} else if err != nil {
 			return fmt.Errorf("save file %d: %w", n, err)
 		}
 		saved.paths[path] = true
@@ -55,7 +52,7 @@ func (s *session) saveFiles(ctx, waiting context.Context, t api.Task, dir string
 			return err
 		}
 	}
-	if missing := len(t.Files) - len(saved.paths); missing > 0 {
+	if missing > 0 {
 		return api.NoResult.Errorf("%d of %s could not be saved", missing, count(len(t.Files), "file"))
 	}
 	return nil
@@ -98,7 +95,19 @@ type savedFiles struct {
 	numbered map[string]int
 }
 
+// saveIn makes the directory that the flag names.
+func saveIn(flag, dir string) (*savedFiles, error) {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return nil, badInput("%s: %v", flag, err)
+	}
+	return &savedFiles{dir: dir, paths: map[string]bool{}, numbered: map[string]int{}}, nil
+}
+
+var errNameTaken = errors.New("already holds other content, which would pass for this task's")
+
 // placeFor numbers the file's name until it replaces nothing, or an earlier run has saved it there.
+// A file with a name of its own, such as a batch's output.jsonl, is looked for under that name, so only
+// this command's files may come before it.
 func (s *savedFiles) placeFor(f api.File) (path string, present bool, err error) {
 	name := api.FileName(cmp.Or(f.Name, f.Source))
 	ending := filepath.Ext(name)
@@ -119,6 +128,8 @@ func (s *savedFiles) placeFor(f api.File) (path string, present bool, err error)
 			return "", false, err
 		case info.Mode().IsRegular() && info.Size() == *f.Size && digestOf(path) == string(f.SHA256):
 			return path, true, nil
+		case f.Name != "":
+			return "", false, fmt.Errorf("%s %w", path, errNameTaken)
 		}
 	}
 }

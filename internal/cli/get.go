@@ -74,8 +74,14 @@ func (c *getCmd) write(ctx, waiting context.Context, s *session, t api.Task) err
 		return s.writeBytes(func(to io.Writer) error { return s.client.Reply(ctx, t.ID, to) })
 	case c.Files != "" && t.ErasedAt != 0:
 		return api.Erased.Errorf("task %s was erased at %s", t.ID, t.ErasedAt)
+	case c.Files != "" && len(t.Files) == 0:
+		return api.NoResult.Errorf("the task is %s, and has no files", t.State)
 	case c.Files != "":
-		return s.saveFiles(ctx, waiting, t, c.Files)
+		saved, err := saveIn("--files", c.Files)
+		if err != nil {
+			return err
+		}
+		return s.saveFiles(ctx, waiting, t, saved)
 	case s.json && !c.History:
 		return WriteJSON(s.Out, t)
 	case !c.History:

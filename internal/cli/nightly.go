@@ -26,6 +26,19 @@ func withDate(name string) string {
 	return strings.NewReplacer("{{date}}", today, "{date}", today).Replace(name)
 }
 
+// fillDates puts today's date into the names of the group and the run. Other braces are taken for a
+// mistyped {date}: the name would be the same each night, and so would the answers.
+func (c *submitCmd) fillDates() error {
+	for _, name := range []*string{&c.Group, &c.RunName} {
+		dated := withDate(*name)
+		if strings.ContainsAny(dated, "{}") {
+			return badInput("the name %q has braces, which only {date} may have", *name)
+		}
+		*name = dated
+	}
+	return nil
+}
+
 // oldGroup is how long after its completion a group's answers are those of an earlier night.
 const oldGroup = 12 * time.Hour
 

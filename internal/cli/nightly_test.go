@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -109,11 +110,48 @@ func TestSkippedRowsAreAllNamedAndTheRestIsSent(t *testing.T) {
 
 		r.stdin = header + "acme,mended,\nacme,shoes,\n"
 		again := submitRows("--skip-bad-rows", "--group", "dec", "--wait")
-		assert.Contains(t, r.want(exitSkippedRows, again...).err, "gateway group NAME --open")
+		assert.Contains(t, r.want(exitSkippedRows, again...).err, `gateway group "dec" --open`)
 		r.want(0, "group", "dec", "--open")
 		assert.Contains(t, r.want(0, again...).err, "name a new group")
 		assert.Len(t, r.Sandbox.Ledger().Runs, 4, "only the mended row is bought")
 		assert.Contains(t, r.want(0, "group", "dec", "--wait").out, "4 succeeded")
+		assert.Contains(t, r.want(0, submitRows("--run", "dec", "--dry-run")...).out, "0 new", "a group is the run of its name")
+	})
+}
+
+func TestTheAdviceOnSkippedRowsHoldsOnTheNextDay(t *testing.T) {
+	for _, naming := range [][]string{nil, {"--group", "n-{date}"}, {"--run", "n-{date}"}, {"--anew"}, {"--anew", "--group", "n-{date}"}} {
+		t.Run(strings.Join(naming, " "), func(t *testing.T) {
+			withRig(t, gatewaytest.Options{}, func(t *testing.T, r *rig) {
+				r.stdin = "customer,prompt,note\nacme,shoes,\nacme,#N/A,\n"
+				said := r.want(exitSkippedRows, submitRows(append(naming, "--skip-bad-rows", "--wait")...)...).err
+				advice := regexp.MustCompile("To add the rows.*").FindString(said)
+				require.NotEmpty(t, advice, said)
+				time.Sleep(24 * time.Hour)
+
+				if open := regexp.MustCompile(`gateway group "(.*?)" --open`).FindStringSubmatch(advice); open != nil {
+					r.want(0, "group", open[1], "--open")
+				}
+				again := submitRows("--wait")
+				for _, flag := range regexp.MustCompile(`(--group|--run) "(.*?)"`).FindAllStringSubmatch(advice, -1) {
+					again = append(again, flag[1:]...)
+				}
+				r.stdin = strings.Replace(r.stdin, "#N/A", "hats", 1)
+				r.want(0, again...)
+				assert.Len(t, r.Sandbox.Ledger().Runs, 4, "two for each row")
+			})
+		})
+	}
+}
+
+func TestAMistypedDateIsRefused(t *testing.T) {
+	withRig(t, gatewaytest.Options{}, func(t *testing.T, r *rig) {
+		for _, flag := range []string{"--run", "--group"} {
+			for _, name := range []string{"n-{data}", "n-{Date}", "n-{date", "n-{{ date }}", "{date}-{time}"} {
+				assert.Contains(t, r.want(exitBadInput, "submit", gatewaytest.Prompt("a", ""), flag, name).err, "only {date}")
+			}
+		}
+		assert.Empty(t, r.Tasks(""))
 	})
 }
 

@@ -16,26 +16,45 @@ import (
 
 // save waits for the tasks, and saves what they made: a failed batch has some answers too.
 func (c *submitCmd) save(ctx context.Context, s *session, tasks taskList) error {
+	saved, err := saveIn("--save", c.Save)
+	if err != nil {
+		return err
+	}
 	waiting, cancel := c.limit(ctx)
 	defer cancel()
-	return c.await(ctx, s, tasks, true, func(last api.Task) error {
+	incomplete := 0
+	err = c.await(ctx, s, tasks, true, func(last api.Task) error {
 		if last.Error != nil {
 			s.notef("%s failed: %s", last.ID, terminal.Line(last.Error.Message))
 		}
 		// The retry of a batch has only the answers that its earlier attempts lack.
 		attempts, err := s.attemptsUpTo(ctx, last)
+		if err != nil {
+			return err
+		}
 		for _, t := range attempts {
 			switch {
 			case len(t.Files) > 0:
-				err = errors.Join(err, s.saveFiles(ctx, waiting, t, c.Save))
+				err = s.saveFiles(ctx, waiting, t, saved)
 			case t.ResultOmitted || len(t.Result) > 0 && string(t.Result) != "null":
-				err = errors.Join(err, s.saveResult(ctx, t, c.Save))
+				err = s.saveResult(ctx, t, c.Save)
 			case t.ID == last.ID:
-				err = errors.Join(err, WriteJSON(s.Out, t))
+				err = WriteJSON(s.Out, t)
+			}
+			// A lost file stays lost, so it must not stand in the way of the tasks after it.
+			if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Code == api.NoResult {
+				s.notef("%s: %v", t.ID, err)
+				incomplete, err = incomplete+1, nil
+			} else if err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	})
+	if incomplete > 0 {
+		return errors.Join(err, fmt.Errorf("not saved in full: %s, named above", count(incomplete, "task")))
+	}
+	return err
 }
 
 // attemptsUpTo returns the task and those that it retries, oldest first.
@@ -54,9 +73,6 @@ func (s *session) attemptsUpTo(ctx context.Context, last api.Task) ([]api.Task, 
 
 // saveResult saves the result of a task that has no files, such as a batch that was answered inline.
 func (s *session) saveResult(ctx context.Context, t api.Task, dir string) error {
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return badInput("--save: %v", err)
-	}
 	partial, _, err := download(dir, string(t.ID), func(to io.Writer) error { return s.client.Result(ctx, t.ID, to) })
 	defer os.Remove(partial)
 	if err != nil {

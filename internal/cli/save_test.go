@@ -1,13 +1,18 @@
 package cli
 
 import (
+	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
 
 	"github.com/gateway/gateway/internal/testkit/gatewaytest"
 )
@@ -33,9 +38,48 @@ func TestSaveKeepsTheAnswersOfEachAttemptAtABatch(t *testing.T) {
 	o := gatewaytest.Options{Config: strings.ReplaceAll(gatewaytest.Querying, "querying", "openai-batch") + "    retry: {max: 1}\n"}
 	withRig(t, o, func(t *testing.T, r *rig) {
 		requests, dir := r.file(`{"custom_id":"a","sandbox":{"fail":true,"partial":true,"status":"expired"}}`, `{"custom_id":"b"}`), t.TempDir()
-		r.want(0, "submit", "--file", requests, "--save", dir)
+		first := r.want(0, "submit", "--file", requests, "--save", dir).out
+		assert.Equal(t, first, r.want(0, "submit", "--file", requests, "--save", dir).out, "a repeat finds the same files")
 		assert.Contains(t, savedText(t, dir, "output.jsonl"), `"custom_id":"a"`)
 		assert.Contains(t, savedText(t, dir, "output-2.jsonl"), `"custom_id":"b"`)
 		assert.NotContains(t, savedText(t, dir, "output-2.jsonl"), `"custom_id":"a"`)
+	})
+}
+
+func TestAnotherBatchsAnswersDoNotPassForNewOnes(t *testing.T) {
+	o := gatewaytest.Options{Config: strings.ReplaceAll(gatewaytest.Querying, "querying", "openai-batch")}
+	withRig(t, o, func(t *testing.T, r *rig) {
+		dir, other := t.TempDir(), t.TempDir()
+		r.want(0, "submit", "--file", r.file(`{"custom_id":"a"}`), "--save", dir)
+		refused := r.want(exitError, "submit", "--file", r.file(`{"custom_id":"b"}`), "--save", dir)
+		assert.Empty(t, refused.out)
+		assert.NoFileExists(t, filepath.Join(dir, "output-2.jsonl"))
+		assert.Contains(t, savedText(t, dir, "output.jsonl"), `"custom_id":"a"`)
+
+		advice := regexp.MustCompile("`gateway get (\\S+) --files DIR`").FindStringSubmatch(refused.err)
+		require.NotNil(t, advice, refused.err)
+		r.want(exitError, "get", advice[1], "--files", dir)
+		r.want(0, "get", advice[1], "--files", other)
+		assert.Contains(t, savedText(t, other, "output.jsonl"), `"custom_id":"b"`)
+	})
+}
+
+func TestSaveGoesOnAfterALostFile(t *testing.T) {
+	vendor := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch body, _ := io.ReadAll(r.Body); {
+		case r.URL.Path == "/there.txt":
+			_, _ = io.WriteString(w, "kept")
+		case len(body) == 0:
+			http.NotFound(w, r)
+		default:
+			_, _ = fmt.Fprintf(w, `{"id": "%s", "status": "succeeded", "output": "http://app.test/%[1]s.txt"}`, gjson.GetBytes(body, "version"))
+		}
+	})
+	config := "upstreams: {images: {profile: replicate, base_url: 'http://app.test', api_key: some-key}}"
+	withRig(t, gatewaytest.Options{Config: config, App: vendor}, func(t *testing.T, r *rig) {
+		dir := t.TempDir()
+		o := r.want(exitError, "submit", "-u", "images", r.file(`{"version": "gone"}`, `{"version": "there"}`), "--save", dir, "--timeout", "1h")
+		assert.Contains(t, o.err, "not saved in full: 1 task")
+		assert.Equal(t, "kept", savedText(t, dir, "there.txt"))
 	})
 }

@@ -36,6 +36,18 @@ func (r *skippedRows) err() error {
 	return codedError{exitSkippedRows, fmt.Errorf("left out %s, named above", count(r.len(), "bad row"))}
 }
 
+// howToAddRows writes the names out, since a later {date} or another --anew would buy every row again.
+func (c *submitCmd) howToAddRows() string {
+	how := "run the command again"
+	if c.Group != "" {
+		how = fmt.Sprintf("run `gateway group %q --open`, and then the command again with --group %[1]q", c.Group)
+	}
+	if c.RunName != "" {
+		how += fmt.Sprintf(", naming its run with --run %q", c.RunName)
+	}
+	return how
+}
+
 // checkGoodRows is check, after which the plan has no task of a skipped row, and the forecast counts none.
 func (s *session) checkGoodRows(ctx context.Context, p *plan) (forecast, error) {
 	for dropped := 0; ; {

@@ -56,7 +56,9 @@ func (c *submitCmd) Run(ctx context.Context, env Env) error {
 		c.Tasks = "{}"
 	}
 	daily := strings.Contains(cmp.Or(c.RunName, c.Group), "{date}")
-	c.Group, c.RunName = withDate(c.Group), withDate(c.RunName)
+	if err := c.fillDates(); err != nil {
+		return err
+	}
 	s, err := c.connect(env)
 	if err != nil {
 		return err
@@ -123,6 +125,9 @@ func (c *submitCmd) send(ctx context.Context, s *session, p *plan, file *upload,
 	tasks, err := file.submit(ctx, s, p, &stored)
 	if err != nil {
 		return err
+	}
+	if p.skipped.len() > 0 {
+		s.notef("To add the rows that were left out, mend them and %s.", c.howToAddRows())
 	}
 	s.noteHolds(ctx, found.upstreams)
 	if err := s.noteMissingFiles(tasks); err != nil {
