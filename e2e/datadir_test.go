@@ -62,13 +62,24 @@ func TestAnImportFillsNoStoreThatWasNotMeant(t *testing.T) {
 	}
 	assert.Contains(t, importThere(1, nil), "nothing says which store")
 	assert.Contains(t, importThere(1, withKey), "nothing says which store")
-	require.NoError(t, os.WriteFile(filepath.Join(elsewhere, "gateway.yaml"), []byte("upstreams: {other: {profile: fal, api_key: some-key}}"), 0o600))
-	assert.Contains(t, importThere(1, nil), "gateway.yaml has none of the export's upstreams ("+querying+")")
+	configure := func(upstream string) {
+		require.NoError(t, os.WriteFile(filepath.Join(elsewhere, "gateway.yaml"), []byte("upstreams: {"+upstream+"}"), 0o600))
+	}
+	for _, stray := range []string{
+		"other: {profile: fal, api_key: some-key}",
+		"other: {profile: fal, api_key: '${UNSET}'}",
+		querying + ": {profile: querying, api_key: some-key, base_url: 'http://127.0.0.1:1'}",
+	} {
+		configure(stray)
+		assert.Contains(t, importThere(1, nil), "gateway.yaml has none of the export's upstreams", stray)
+	}
 	left, err := os.ReadDir(elsewhere)
 	require.NoError(t, err)
 	assert.Len(t, left, 1, "no store was made")
 
 	assert.Contains(t, importThere(0, nil, "--config=gateway.yaml"), "(store: "+filepath.Join(elsewhere, "data")+")")
+	configure(querying + ": {profile: querying, api_key: '${UNSET}'}")
+	importThere(0, nil)
 }
 
 func TestAddingRedisStopsStartUpUntilTheTasksHaveMoved(t *testing.T) {
@@ -93,7 +104,7 @@ func TestAddingRedisStopsStartUpUntilTheTasksHaveMoved(t *testing.T) {
 	steps := regexp.MustCompile("`gateway (.*?)`").FindAllStringSubmatch(refusal, -1)
 	require.Len(t, steps, 2, "the early export lacks five tasks")
 	for _, step := range steps {
-		s.command(0, strings.Fields(strings.ReplaceAll(step[1], `"`, ""))...)
+		s.command(0, strings.Fields(step[1])...)
 	}
 
 	s.start()

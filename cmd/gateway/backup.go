@@ -10,12 +10,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/gateway/gateway/internal/backup"
 	"github.com/gateway/gateway/internal/config"
 	"github.com/gateway/gateway/internal/store"
 	"github.com/gateway/gateway/internal/task"
+	"github.com/gateway/gateway/internal/terminal"
 	"github.com/gateway/gateway/internal/upstream/catalog"
 	"github.com/gateway/gateway/internal/words"
 	"github.com/gateway/gateway/reconcile"
@@ -159,16 +159,22 @@ func (c *importCmd) checkStoreIsMeant(cfg *config.Config, upstreams map[string]t
 	case c.Config != "" || c.Redis != "" || c.DataDir != "":
 		return nil
 	case cfg.File == "":
-		return fmt.Errorf("nothing says which store to fill: give the --config or --redis that serve gets. If it gets neither, give --data-dir %q", cfg.DataDir)
-	case len(upstreams) == 0:
+		return fmt.Errorf("nothing says which store to fill: give the --config or --redis that serve gets. If it gets neither, give --data-dir %s", terminal.Word(cfg.DataDir))
+	case len(cfg.UnreadUpstreams) == 0: // the file names only a store
 		return nil
 	}
 	exported, err := backup.Upstreams(export)
 	if err != nil {
 		return fmt.Errorf("import: %w", err)
-	} else if len(exported) > 0 && !slices.ContainsFunc(exported, func(name string) bool { return upstreams[name] != nil }) {
-		return fmt.Errorf("%s has none of the export's upstreams (%s), so it looks like another gateway's: give the --config that serve gets",
-			cfg.File, strings.Join(exported, ", "))
+	}
+	fits := func(u *backup.Upstream) bool {
+		if vendor := upstreams[u.Name]; vendor != nil && u.Account != nil && len(u.Account.Addresses) > 0 {
+			return slices.ContainsFunc(u.Account.Addresses, func(a task.Address) bool { return a.URL == vendor.Traits().BaseURL })
+		}
+		return slices.Contains(cfg.UnreadUpstreams, u.Name)
+	}
+	if len(exported) > 0 && !slices.ContainsFunc(exported, fits) {
+		return fmt.Errorf("%s has none of the export's upstreams, by name and base_url, so it looks like another gateway's: give the --config that serve gets", cfg.File)
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/gateway/gateway/internal/datadir"
 	"github.com/gateway/gateway/internal/store"
 	"github.com/gateway/gateway/internal/task"
+	"github.com/gateway/gateway/internal/terminal"
 	"github.com/gateway/gateway/redisstore"
 )
 
@@ -44,10 +45,17 @@ func embeddedOf(cfg *config.Config) (*config.Config, bool, error) {
 	return located, exists, nil
 }
 
+// configFlag repeats, for a command in a message, the flag that names the configuration file, if there is one.
+func configFlag(cfg *config.Config) string {
+	if cfg.File == "" {
+		return ""
+	}
+	return " --config " + terminal.Word(cfg.File)
+}
+
 // leftBehindError means that redis was set without moving the embedded store's tasks there.
 type leftBehindError struct {
-	dir string
-	// configFlag repeats the flag that names the configuration file, if there is one.
+	dir        string
 	configFlag string
 }
 
@@ -56,8 +64,8 @@ func (e *leftBehindError) problem() string {
 }
 
 func (e *leftBehindError) fix() string {
-	return fmt.Sprintf("move them with `gateway export tasks.jsonl --embedded --data-dir %q%s` and then `gateway import tasks.jsonl --resume%[2]s`, "+
-		"with the same redis setting. If they are not needed, move that directory away, or set data_dir to the absolute path of another", e.dir, e.configFlag)
+	return fmt.Sprintf("move them with `gateway export tasks.jsonl --embedded --data-dir %s%s` and then `gateway import tasks.jsonl --resume%[2]s`, "+
+		"with the same redis setting. If they are not needed, move that directory away, or set data_dir to the absolute path of another", terminal.Word(e.dir), e.configFlag)
 }
 
 func (e *leftBehindError) Error() string { return e.problem() + ": " + e.fix() }
@@ -84,11 +92,7 @@ func checkNoneLeftBehind(ctx context.Context, cfg *config.Config, vendors map[st
 			return fmt.Errorf("compare Redis with the embedded store in %s: %w", dir, err)
 		}
 		if !imported {
-			left := &leftBehindError{dir: dir}
-			if cfg.File != "" {
-				left.configFlag = fmt.Sprintf(" --config %q", cfg.File)
-			}
-			return left
+			return &leftBehindError{dir: dir, configFlag: configFlag(cfg)}
 		}
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	"github.com/gateway/gateway/internal/datadir"
 	"github.com/gateway/gateway/internal/store"
 	"github.com/gateway/gateway/internal/task"
+	"github.com/gateway/gateway/internal/terminal"
 )
 
 // accountsOf returns the account of each upstream, in the configuration's order.
@@ -52,7 +53,7 @@ func checkNotServedElsewhere(cfg *config.Config, vendors map[string]task.Upstrea
 				where, setting = filepath.Dir(other.File), "data_dir"
 			}
 			return fmt.Errorf("the account of upstream %s has its tasks in %s, so the store in %s would buy their keys again: "+
-				"set %s to %[2]s. If you do want a second store, start once with --data-dir %[3]q", u.Name, where, dir, setting)
+				"set %s to %[2]s. If you do want a second store, start once with --data-dir %[5]s", u.Name, where, dir, setting, terminal.Word(dir))
 		}
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	"github.com/gateway/gateway/internal/datadir"
 	"github.com/gateway/gateway/internal/store"
 	"github.com/gateway/gateway/internal/task"
+	"github.com/gateway/gateway/internal/terminal"
 )
 
 // witnessEvery is how far the witness may lag behind Redis when the gateway is killed.
@@ -26,8 +27,8 @@ func locateForServing(cfg *config.Config, vendors map[string]task.Upstream) (loc
 	for _, witness := range datadir.Of(cfg).Witnesses() {
 		if witness.NewerThanStore(located.DataDir) {
 			return nil, false, fmt.Errorf("redis is not set, and this gateway's tasks are in %s, so the embedded store would buy their keys again: "+
-				"set redis again, or move the tasks with `gateway export FILE --redis URL` and then `gateway import FILE --resume`. "+
-				"If they are not needed, delete %s", witness.Redis, witness.Path)
+				"set redis again, or move the tasks with `gateway export FILE --redis URL%s` and then `gateway import FILE --resume --data-dir %s%[2]s`. "+
+				"If they are not needed, delete %[4]s", witness.Redis, configFlag(cfg), terminal.Word(located.DataDir), witness.Path)
 		}
 	}
 	return located, exists, checkNotServedElsewhere(cfg, vendors, located.DataDir, exists)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/gateway/gateway/internal/task"
 )
@@ -43,18 +42,18 @@ func Import(ctx context.Context, file io.ReadSeeker, to Target, how task.Restore
 	return totals, nil
 }
 
-// Upstreams returns the names of an export's upstreams, and rewinds it.
-func Upstreams(file io.ReadSeeker) (names []string, err error) {
+// Upstreams returns an export's upstreams, and rewinds it.
+func Upstreams(file io.ReadSeeker) (found []*Upstream, err error) {
 	_, err = Read(file, func(l *Line) error {
-		if l.Upstream != nil && !slices.Contains(names, l.Upstream.Name) {
-			names = append(names, l.Upstream.Name)
+		if l.Upstream != nil {
+			found = append(found, l.Upstream)
 		}
 		return nil
 	})
 	if err == nil {
 		_, err = file.Seek(0, io.SeekStart)
 	}
-	return names, err
+	return found, err
 }
 
 func load(ctx context.Context, file io.Reader, to Target, how task.Restore) error {

@@ -1,6 +1,7 @@
 package terminal
 
 import (
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -32,4 +33,13 @@ func TestLiveCoversWhatItShowedBefore(t *testing.T) {
 	live.Clear()
 	live.Clear()
 	assert.Equal(t, "\rlong\rok  \r  \r", out.String())
+}
+
+func TestAShellReadsAWordAsItsText(t *testing.T) {
+	assert.Equal(t, "n-2027-01-02", Word("n-2027-01-02"))
+	for _, text := range []string{"", "n-$2027", "two words", "it's", "`date`", `a\b"c`, "*", "~", "é"} {
+		read, err := exec.CommandContext(t.Context(), "sh", "-c", "printf '<%s>' "+Word(text)).Output()
+		require.NoError(t, err)
+		assert.Equal(t, "<"+text+">", string(read))
+	}
 }

@@ -5,6 +5,7 @@ package terminal
 import (
 	"fmt"
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -22,6 +23,16 @@ func Line(text string) string { return spell(text, "") }
 
 // Lines is Line, but keeps line ends and tabs.
 func Lines(text string) string { return spell(text, "\n\t") }
+
+var plainWord = regexp.MustCompile(`^[\w./:@+-]+$`)
+
+// Word returns text as one argument of a command that is to be pasted into a shell.
+func Word(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(Line(text), "'", `'\''`) + "'"
+}
 
 func spell(text, kept string) string {
 	var b strings.Builder
