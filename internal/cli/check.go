@@ -8,6 +8,7 @@ import (
 
 	"github.com/gateway/gateway/internal/api"
 	"github.com/gateway/gateway/internal/task"
+	"github.com/gateway/gateway/internal/terminal"
 )
 
 // tally is what a dry run found.
@@ -46,7 +47,7 @@ func (s *session) check(ctx context.Context, p *plan) (forecast, error) {
 			case problem != nil && problem.Status >= http.StatusInternalServerError:
 				return problem
 			case problem != nil && problem.Code == api.GroupClosed:
-				p.reject(batch[i].At, fmt.Errorf("%w: name a new group, or first run `gateway group %q --open`", problem, requests[i].Group))
+				p.reject(batch[i].At, fmt.Errorf("%w: name a new group, or first run `gateway group %s --open`", problem, terminal.Word(requests[i].Group)))
 				continue
 			case problem != nil:
 				p.reject(batch[i].At, p.template.blame(problem))

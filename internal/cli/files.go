@@ -22,7 +22,7 @@ import (
 // fileWait is how long one request waits for a file that is pending, and a get without --wait for all.
 const fileWait = 30 * time.Second
 
-// saveFiles saves all that it can, and fails if that is not all. A pending file is
+// saveFiles saves the files that are kept, and fails if that is not all. A pending file is
 // waited for until waiting ends.
 func (s *session) saveFiles(ctx, waiting context.Context, t api.Task, saved *savedFiles) error {
 	missing := 0
@@ -42,9 +42,7 @@ func (s *session) saveFiles(ctx, waiting context.Context, t api.Task, saved *sav
 			continue
 		}
 		path, err := s.saveFile(ctx, t, n, saved)
-		if errors.Is(err, errNameTaken) {
-			return fmt.Errorf("%w. Save this task's in another directory, with `gateway get %s --files DIR`", err, t.ID)
-		} else if err != nil {
+		if err != nil {
 			return fmt.Errorf("save file %d: %w", n, err)
 		}
 		saved.paths[path] = true
@@ -95,19 +93,25 @@ type savedFiles struct {
 	numbered map[string]int
 }
 
-// saveIn makes the directory that the flag names.
-func saveIn(flag, dir string) (*savedFiles, error) {
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return nil, badInput("%s: %v", flag, err)
-	}
-	return &savedFiles{dir: dir, paths: map[string]bool{}, numbered: map[string]int{}}, nil
+func newSavedFiles(dir string) *savedFiles {
+	return &savedFiles{dir: dir, paths: map[string]bool{}, numbered: map[string]int{}}
 }
 
-var errNameTaken = errors.New("already holds other content, which would pass for this task's")
+var errAnotherTasks = errors.New("is not from these tasks, and would pass for theirs")
+
+// checkErrorsAreOwn fails if a batch's answers lie beside another's errors. A batch without
+// errors has no such file, so no name clashes with the old one.
+func (s *savedFiles) checkErrorsAreOwn() error {
+	path := filepath.Join(s.dir, "errors.jsonl")
+	if _, err := os.Lstat(path); err == nil && !s.paths[path] && s.paths[filepath.Join(s.dir, "output.jsonl")] {
+		return fmt.Errorf("%s %w", path, errAnotherTasks)
+	}
+	return nil
+}
 
 // placeFor numbers the file's name until it replaces nothing, or an earlier run has saved it there.
-// A file with a name of its own, such as a batch's output.jsonl, is looked for under that name, so only
-// this command's files may come before it.
+// Scripts look for a file such as a batch's output.jsonl under the name that its profile gives it,
+// so that name must hold a file of this command.
 func (s *savedFiles) placeFor(f api.File) (path string, present bool, err error) {
 	name := api.FileName(cmp.Or(f.Name, f.Source))
 	ending := filepath.Ext(name)
@@ -128,8 +132,8 @@ func (s *savedFiles) placeFor(f api.File) (path string, present bool, err error)
 			return "", false, err
 		case info.Mode().IsRegular() && info.Size() == *f.Size && digestOf(path) == string(f.SHA256):
 			return path, true, nil
-		case f.Name != "":
-			return "", false, fmt.Errorf("%s %w", path, errNameTaken)
+		case f.Name != "" && n == 1:
+			return "", false, fmt.Errorf("%s %w", path, errAnotherTasks)
 		}
 	}
 }

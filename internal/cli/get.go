@@ -5,8 +5,10 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strconv"
 	"strings"
 
@@ -77,11 +79,7 @@ func (c *getCmd) write(ctx, waiting context.Context, s *session, t api.Task) err
 	case c.Files != "" && len(t.Files) == 0:
 		return api.NoResult.Errorf("the task is %s, and has no files", t.State)
 	case c.Files != "":
-		saved, err := saveIn("--files", c.Files)
-		if err != nil {
-			return err
-		}
-		return s.saveFiles(ctx, waiting, t, saved)
+		return c.saveFiles(ctx, waiting, s, t)
 	case s.json && !c.History:
 		return WriteJSON(s.Out, t)
 	case !c.History:
@@ -94,6 +92,21 @@ func (c *getCmd) write(ctx, waiting context.Context, s *session, t api.Task) err
 		return err
 	}
 	return s.writeHistory(history)
+}
+
+func (c *getCmd) saveFiles(ctx, waiting context.Context, s *session, t api.Task) error {
+	if err := os.MkdirAll(c.Files, 0o777); err != nil {
+		return badInput("--files: %v", err)
+	}
+	if t.RetriedBy != "" {
+		s.notef("These are the files of one attempt. Its retry, %s, has its own.", t.RetriedBy)
+	}
+	saved := newSavedFiles(c.Files)
+	err := cmp.Or(s.saveFiles(ctx, waiting, t, saved), saved.checkErrorsAreOwn())
+	if errors.Is(err, errAnotherTasks) {
+		return fmt.Errorf("%w: give --files another directory", err)
+	}
+	return err
 }
 
 // find returns the id of the one task that has this id, key or upstream id.

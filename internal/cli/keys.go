@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -67,6 +68,9 @@ func newKeyring() keyring { return keyring{alike: map[digest]int32{}, written: m
 // assign takes the entries in order.
 func (k *keyring) assign(e *entry) error {
 	r := &e.Request
+	if strings.Contains(r.Key, "{date}") || strings.Contains(r.Group, "{date}") {
+		return errors.New("{date} stands for today only in --run and --group, so this task would be the same each day")
+	}
 	derived, tracked := r.Key == "", r.UpstreamID != ""
 	if !tracked {
 		if k.daily && gjson.GetBytes(r.Input, "idempotencyKey").Exists() {

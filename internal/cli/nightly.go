@@ -11,6 +11,7 @@ import (
 	"github.com/gateway/gateway/internal/api"
 	"github.com/gateway/gateway/internal/client"
 	"github.com/gateway/gateway/internal/task"
+	"github.com/gateway/gateway/internal/terminal"
 )
 
 // datedName is the name of a group, in which {date} has been replaced by the local date.
@@ -37,6 +38,24 @@ func (c *submitCmd) fillDates() error {
 		*name = dated
 	}
 	return nil
+}
+
+// howToRepeat writes the names out, since a later {date} or another --anew would buy everything again.
+func (c *submitCmd) howToRepeat() string {
+	var flags string
+	if c.Group != "" {
+		flags += " --group " + terminal.Word(c.Group)
+	}
+	if c.RunName != "" {
+		flags += " --run " + terminal.Word(c.RunName)
+	}
+	if c.Anew {
+		flags += " in place of --anew"
+	}
+	if flags == "" {
+		return "repeat the command"
+	}
+	return "repeat the command with" + flags
 }
 
 // oldGroup is how long after its completion a group's answers are those of an earlier night.

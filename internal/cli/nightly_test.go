@@ -110,7 +110,7 @@ func TestSkippedRowsAreAllNamedAndTheRestIsSent(t *testing.T) {
 
 		r.stdin = header + "acme,mended,\nacme,shoes,\n"
 		again := submitRows("--skip-bad-rows", "--group", "dec", "--wait")
-		assert.Contains(t, r.want(exitSkippedRows, again...).err, `gateway group "dec" --open`)
+		assert.Contains(t, r.want(exitSkippedRows, again...).err, "gateway group dec --open")
 		r.want(0, "group", "dec", "--open")
 		assert.Contains(t, r.want(0, again...).err, "name a new group")
 		assert.Len(t, r.Sandbox.Ledger().Runs, 4, "only the mended row is bought")
@@ -129,11 +129,11 @@ func TestTheAdviceOnSkippedRowsHoldsOnTheNextDay(t *testing.T) {
 				require.NotEmpty(t, advice, said)
 				time.Sleep(24 * time.Hour)
 
-				if open := regexp.MustCompile(`gateway group "(.*?)" --open`).FindStringSubmatch(advice); open != nil {
+				if open := regexp.MustCompile(`gateway group (\S+) --open`).FindStringSubmatch(advice); open != nil {
 					r.want(0, "group", open[1], "--open")
 				}
 				again := submitRows("--wait")
-				for _, flag := range regexp.MustCompile(`(--group|--run) "(.*?)"`).FindAllStringSubmatch(advice, -1) {
+				for _, flag := range regexp.MustCompile(`(--group|--run) ([\w-]+)`).FindAllStringSubmatch(advice, -1) {
 					again = append(again, flag[1:]...)
 				}
 				r.stdin = strings.Replace(r.stdin, "#N/A", "hats", 1)
@@ -150,6 +150,9 @@ func TestAMistypedDateIsRefused(t *testing.T) {
 			for _, name := range []string{"n-{data}", "n-{Date}", "n-{date", "n-{{ date }}", "{date}-{time}"} {
 				assert.Contains(t, r.want(exitBadInput, "submit", gatewaytest.Prompt("a", ""), flag, name).err, "only {date}")
 			}
+		}
+		for _, args := range [][]string{{gatewaytest.Prompt("a", ""), "--key", "k-{date}"}, {keyed("a", "a", `,"group":"n-{date}"`)}} {
+			assert.Contains(t, r.want(exitBadInput, append([]string{"submit"}, args...)...).err, "only in --run and --group")
 		}
 		assert.Empty(t, r.Tasks(""))
 	})

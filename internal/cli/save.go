@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,14 +17,10 @@ import (
 
 // save waits for the tasks, and saves what they made: a failed batch has some answers too.
 func (c *submitCmd) save(ctx context.Context, s *session, tasks taskList) error {
-	saved, err := saveIn("--save", c.Save)
-	if err != nil {
-		return err
-	}
 	waiting, cancel := c.limit(ctx)
 	defer cancel()
-	incomplete := 0
-	err = c.await(ctx, s, tasks, true, func(last api.Task) error {
+	saved, incomplete := newSavedFiles(c.Save), 0
+	err := c.await(ctx, s, tasks, true, func(last api.Task) error {
 		if last.Error != nil {
 			s.notef("%s failed: %s", last.ID, terminal.Line(last.Error.Message))
 		}
@@ -51,7 +48,10 @@ func (c *submitCmd) save(ctx context.Context, s *session, tasks taskList) error 
 		}
 		return nil
 	})
-	if incomplete > 0 {
+	switch err = cmp.Or(err, saved.checkErrorsAreOwn()); {
+	case errors.Is(err, errAnotherTasks):
+		return fmt.Errorf("%w. Give --save another directory, and %s: that buys nothing", err, c.howToRepeat())
+	case incomplete > 0:
 		return errors.Join(err, fmt.Errorf("not saved in full: %s, named above", count(incomplete, "task")))
 	}
 	return err

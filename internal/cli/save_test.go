@@ -43,24 +43,42 @@ func TestSaveKeepsTheAnswersOfEachAttemptAtABatch(t *testing.T) {
 		assert.Contains(t, savedText(t, dir, "output.jsonl"), `"custom_id":"a"`)
 		assert.Contains(t, savedText(t, dir, "output-2.jsonl"), `"custom_id":"b"`)
 		assert.NotContains(t, savedText(t, dir, "output-2.jsonl"), `"custom_id":"a"`)
+		for _, attempt := range r.Tasks("") {
+			said := r.want(0, "get", string(attempt.ID), "--files", t.TempDir()).err
+			assert.Equal(t, attempt.RetriedBy != "", strings.Contains(said, "Its retry"), said)
+		}
 	})
 }
 
-func TestAnotherBatchsAnswersDoNotPassForNewOnes(t *testing.T) {
+func TestAnotherBatchsFilesDoNotPassForNewOnes(t *testing.T) {
 	o := gatewaytest.Options{Config: strings.ReplaceAll(gatewaytest.Querying, "querying", "openai-batch")}
-	withRig(t, o, func(t *testing.T, r *rig) {
-		dir, other := t.TempDir(), t.TempDir()
-		r.want(0, "submit", "--file", r.file(`{"custom_id":"a"}`), "--save", dir)
-		refused := r.want(exitError, "submit", "--file", r.file(`{"custom_id":"b"}`), "--save", dir)
-		assert.Empty(t, refused.out)
-		assert.NoFileExists(t, filepath.Join(dir, "output-2.jsonl"))
-		assert.Contains(t, savedText(t, dir, "output.jsonl"), `"custom_id":"a"`)
+	for old, request := range map[string]string{"output.jsonl": `{"custom_id":"a"}`, "errors.jsonl": `{"custom_id":"bad-a"}`} {
+		t.Run(old, func(t *testing.T) {
+			withRig(t, o, func(t *testing.T, r *rig) {
+				dir, other, second := t.TempDir(), t.TempDir(), r.file(`{"custom_id":"b"}`)
+				r.run("submit", "--file", r.file(request), "--save", dir)
+				before := savedText(t, dir, old)
 
-		advice := regexp.MustCompile("`gateway get (\\S+) --files DIR`").FindStringSubmatch(refused.err)
-		require.NotNil(t, advice, refused.err)
-		r.want(exitError, "get", advice[1], "--files", dir)
-		r.want(0, "get", advice[1], "--files", other)
-		assert.Contains(t, savedText(t, other, "output.jsonl"), `"custom_id":"b"`)
+				refused := r.want(exitError, "submit", "--file", second, "--save", dir, "--anew", "--key", "second").err
+				assert.Contains(t, refused, filepath.Join(dir, old)+" is not from these tasks")
+				assert.NoFileExists(t, filepath.Join(dir, "output-2.jsonl"))
+				assert.Equal(t, before, savedText(t, dir, old))
+
+				run := regexp.MustCompile(`repeat the command with --run (\w+) in place of --anew`).FindStringSubmatch(refused)
+				require.NotNil(t, run, refused)
+				r.want(exitError, "get", "second@"+run[1], "--files", dir)
+				r.want(0, "submit", "--file", second, "--save", other, "--run", run[1], "--key", "second")
+				assert.Contains(t, savedText(t, other, "output.jsonl"), `"custom_id":"b"`)
+				assert.Len(t, r.Sandbox.Ledger().Runs, 2)
+			})
+		})
+	}
+}
+
+func TestNothingIsBoughtForADirectoryThatCannotBeMade(t *testing.T) {
+	withRig(t, gatewaytest.Options{}, func(t *testing.T, r *rig) {
+		assert.Contains(t, r.want(exitBadInput, "submit", gatewaytest.Prompt("a", ""), "--save", r.file("")).err, "nothing was sent")
+		assert.Empty(t, r.Tasks(""))
 	})
 }
 

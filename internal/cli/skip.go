@@ -36,16 +36,13 @@ func (r *skippedRows) err() error {
 	return codedError{exitSkippedRows, fmt.Errorf("left out %s, named above", count(r.len(), "bad row"))}
 }
 
-// howToAddRows writes the names out, since a later {date} or another --anew would buy every row again.
-func (c *submitCmd) howToAddRows() string {
-	how := "run the command again"
+// noteHowToAddRows tells how to buy the skipped rows without the others.
+func (c *submitCmd) noteHowToAddRows(s *session) {
+	open := ""
 	if c.Group != "" {
-		how = fmt.Sprintf("run `gateway group %q --open`, and then the command again with --group %[1]q", c.Group)
+		open = fmt.Sprintf(", run `gateway group %s --open`,", terminal.Word(c.Group))
 	}
-	if c.RunName != "" {
-		how += fmt.Sprintf(", naming its run with --run %q", c.RunName)
-	}
-	return how
+	s.notef("To add the rows that were left out, mend them%s and %s.", open, c.howToRepeat())
 }
 
 // checkGoodRows is check, after which the plan has no task of a skipped row, and the forecast counts none.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/gateway/gateway/internal/api"
@@ -115,10 +116,17 @@ func (c *submitCmd) send(ctx context.Context, s *session, p *plan, file *upload,
 		s.notef("This is run %[1]s. To go on with it after an interruption, give --run %[1]s in place of --anew.", c.RunName)
 	case found.Known > 0:
 		way := "give --anew"
-		if c.Group != "" {
+		if c.RunName != "" {
+			way = "name a new run"
+		} else if c.Group != "" {
 			way = "name a new group"
 		}
 		s.notef("Sent before, and not bought again: %d of %s. To buy anew, %s.", found.Known, count(found.Tasks, "task"), way)
+	}
+	if c.Save != "" {
+		if err := os.MkdirAll(c.Save, 0o777); err != nil {
+			return badInput("nothing was sent: --save: %v", err)
+		}
 	}
 	var stored spool.List[api.Task]
 	defer stored.Close()
@@ -127,7 +135,7 @@ func (c *submitCmd) send(ctx context.Context, s *session, p *plan, file *upload,
 		return err
 	}
 	if p.skipped.len() > 0 {
-		s.notef("To add the rows that were left out, mend them and %s.", c.howToAddRows())
+		c.noteHowToAddRows(s)
 	}
 	s.noteHolds(ctx, found.upstreams)
 	if err := s.noteMissingFiles(tasks); err != nil {
