@@ -60,26 +60,19 @@ func TestAnImportFillsNoStoreThatWasNotMeant(t *testing.T) {
 		assert.Equal(t, code, p.exitCode(), p.output())
 		return p.output()
 	}
-	assert.Contains(t, importThere(1, nil), "nothing says which store")
-	assert.Contains(t, importThere(1, withKey), "nothing says which store")
-	configure := func(upstream string) {
-		require.NoError(t, os.WriteFile(filepath.Join(elsewhere, "gateway.yaml"), []byte("upstreams: {"+upstream+"}"), 0o600))
-	}
-	for _, stray := range []string{
-		"other: {profile: fal, api_key: some-key}",
-		"other: {profile: fal, api_key: '${UNSET}'}",
-		querying + ": {profile: querying, api_key: some-key, base_url: 'http://127.0.0.1:1'}",
-	} {
-		configure(stray)
-		assert.Contains(t, importThere(1, nil), "gateway.yaml has none of the export's upstreams", stray)
+	assert.Regexp(t, `say which store to fill.* give --data-dir /`, importThere(1, nil))
+	assert.Contains(t, importThere(1, withKey), "say which store to fill")
+	own, err := os.ReadFile(filepath.Join(s.dir, "gateway.yaml"))
+	require.NoError(t, err)
+	for _, stray := range [][]byte{[]byte("data_dir: other"), own} {
+		require.NoError(t, os.WriteFile(filepath.Join(elsewhere, "gateway.yaml"), stray, 0o600))
+		assert.Contains(t, importThere(1, nil), "give --config gateway.yaml")
 	}
 	left, err := os.ReadDir(elsewhere)
 	require.NoError(t, err)
 	assert.Len(t, left, 1, "no store was made")
 
 	assert.Contains(t, importThere(0, nil, "--config=gateway.yaml"), "(store: "+filepath.Join(elsewhere, "data")+")")
-	configure(querying + ": {profile: querying, api_key: '${UNSET}'}")
-	importThere(0, nil)
 }
 
 func TestAddingRedisStopsStartUpUntilTheTasksHaveMoved(t *testing.T) {
@@ -99,7 +92,7 @@ func TestAddingRedisStopsStartUpUntilTheTasksHaveMoved(t *testing.T) {
 	s.env = onRedis
 	assert.Contains(t, s.command(1, "serve"), "has not imported")
 	assert.Contains(t, s.command(6, "doctor"), "has not imported")
-	s.command(0, "import", "early.jsonl")
+	s.command(0, "import", "early.jsonl", "--config=gateway.yaml")
 	refusal := s.command(1, "serve")
 	steps := regexp.MustCompile("`gateway (.*?)`").FindAllStringSubmatch(refusal, -1)
 	require.Len(t, steps, 2, "the early export lacks five tasks")

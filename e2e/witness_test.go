@@ -110,7 +110,7 @@ func TestDroppingRedisStopsStartUpUntilTheTasksHaveMoved(t *testing.T) {
 	assert.Contains(t, s.command(6, "doctor"), "set redis again")
 	assert.Contains(t, s.command(1, "serve"), "tasks are in "+url)
 
-	for _, step := range []string{"export tasks.jsonl --redis " + url, "import tasks.jsonl --resume"} {
+	for _, step := range []string{"export tasks.jsonl --redis " + url, "import tasks.jsonl --resume --config gateway.yaml"} {
 		s.command(0, strings.Fields(step)...)
 	}
 	s.buyAndStop(0, 3)

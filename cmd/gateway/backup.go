@@ -104,7 +104,7 @@ type importCmd struct {
 }
 
 func (c *importCmd) Help() string {
-	return `The file is checked whole before anything is written, and an interrupted import can be run again. No gateway should be using the store.
+	return `Name the store with the --config, --redis or --data-dir that serve gets. The file is checked whole before anything is written, and an interrupted import can be run again. No gateway should be using the store.
 
 A task that was unsent in the export may have been bought since. Unless its upstream would take it for a duplicate, it is held until gateway resume UPSTREAM.
 
@@ -122,15 +122,17 @@ func (c *importCmd) Run(ctx context.Context) error {
 	if cfg, _, err = locateStore(cfg); err != nil {
 		return err
 	}
+	// A gateway that is started with other settings would not find these tasks, and would buy their keys again.
+	if c.Config == "" && c.Redis == "" && c.DataDir == "" {
+		return fmt.Errorf("say which store to fill: give the --config, --redis or --data-dir that serve gets. If serve runs in this directory with none of them, give%s",
+			cmp.Or(configFlag(cfg), " --data-dir "+terminal.Word(cfg.DataDir)))
+	}
 	file, err := os.Open(c.File)
 	if err != nil {
 		return fmt.Errorf("import reads its file twice, so give it a path: %w", err)
 	}
 	defer file.Close()
 	serving, upstreams := c.upstreams()
-	if err := c.checkStoreIsMeant(cfg, upstreams, file); err != nil {
-		return err
-	}
 	var how task.Restore
 	held := map[string]int{}
 	if !c.Resume {
@@ -148,33 +150,6 @@ func (c *importCmd) Run(ctx context.Context) error {
 	for _, name := range slices.Sorted(maps.Keys(held)) {
 		fmt.Fprintf(os.Stderr, "%s of %s held: unsent in the export, and perhaps bought since. "+
 			"Cancel what was bought, then send the rest with `gateway resume %[2]s`\n", words.Count(held[name], "task"), name)
-	}
-	return nil
-}
-
-// checkStoreIsMeant refuses to fill a store that was only found by default, unless the configuration file at hand
-// fits the export. A gateway that is started with another would not find these tasks, and would buy their keys again.
-func (c *importCmd) checkStoreIsMeant(cfg *config.Config, upstreams map[string]task.Upstream, export io.ReadSeeker) error {
-	switch {
-	case c.Config != "" || c.Redis != "" || c.DataDir != "":
-		return nil
-	case cfg.File == "":
-		return fmt.Errorf("nothing says which store to fill: give the --config or --redis that serve gets. If it gets neither, give --data-dir %s", terminal.Word(cfg.DataDir))
-	case len(cfg.UnreadUpstreams) == 0: // the file names only a store
-		return nil
-	}
-	exported, err := backup.Upstreams(export)
-	if err != nil {
-		return fmt.Errorf("import: %w", err)
-	}
-	fits := func(u *backup.Upstream) bool {
-		if vendor := upstreams[u.Name]; vendor != nil && u.Account != nil && len(u.Account.Addresses) > 0 {
-			return slices.ContainsFunc(u.Account.Addresses, func(a task.Address) bool { return a.URL == vendor.Traits().BaseURL })
-		}
-		return slices.Contains(cfg.UnreadUpstreams, u.Name)
-	}
-	if len(exported) > 0 && !slices.ContainsFunc(exported, fits) {
-		return fmt.Errorf("%s has none of the export's upstreams, by name and base_url, so it looks like another gateway's: give the --config that serve gets", cfg.File)
 	}
 	return nil
 }

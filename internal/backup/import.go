@@ -42,20 +42,6 @@ func Import(ctx context.Context, file io.ReadSeeker, to Target, how task.Restore
 	return totals, nil
 }
 
-// Upstreams returns an export's upstreams, and rewinds it.
-func Upstreams(file io.ReadSeeker) (found []*Upstream, err error) {
-	_, err = Read(file, func(l *Line) error {
-		if l.Upstream != nil {
-			found = append(found, l.Upstream)
-		}
-		return nil
-	})
-	if err == nil {
-		_, err = file.Seek(0, io.SeekStart)
-	}
-	return found, err
-}
-
 func load(ctx context.Context, file io.Reader, to Target, how task.Restore) error {
 	blobs := blobWriter{to: to}
 	defer blobs.end(io.ErrUnexpectedEOF) //nolint:errcheck // only after another error

@@ -35,8 +35,6 @@ type Config struct {
 	AbsoluteDataDir bool
 	Keep            time.Duration
 	Archive         Archive
-	// UnreadUpstreams has the names of the file's upstreams, where only the storage settings were read.
-	UnreadUpstreams []string
 
 	LogLevel slog.Level
 	// LogFormat is "text" or "json".

@@ -87,7 +87,7 @@ func parse(name string, data []byte, flags Flags) (*Config, error) {
 	return r.result(&c)
 }
 
-// LoadStorage returns only File, Redis, RedisReplicas, DataDir, Archive, CostLabels and UnreadUpstreams. It does not
+// LoadStorage returns only File, Redis, RedisReplicas, DataDir, Archive and CostLabels. It does not
 // look at other values, so that a backup needs no upstream's secrets.
 func LoadStorage(flags Flags) (*Config, error) {
 	name, data, err := readFile(flags.Config)
@@ -102,9 +102,6 @@ func LoadStorage(flags Flags) (*Config, error) {
 		return nil, err
 	}
 	c := Config{File: name}
-	if name != "" {
-		c.UnreadUpstreams = r.origin.file.SkippedKeys("upstreams")
-	}
 	r.storage(&c)
 	r.costs(&c)
 	return r.result(&c)

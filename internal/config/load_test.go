@@ -108,7 +108,7 @@ upstreams: {a: {profile: querying, api_key: "${UNSET_HERE}"}}
 `, "typo.yaml": "reddis: redis://host"})
 	c, err := LoadStorage(Flags{Config: "other.yaml", Redis: "redis://host", Keep: "?"})
 	require.NoError(t, err)
-	require.Equal(t, &Config{File: "other.yaml", DataDir: "state", Redis: "redis://host", Archive: Archive{After: DefaultArchiveAfter}, UnreadUpstreams: []string{"a"}}, c)
+	require.Equal(t, &Config{File: "other.yaml", DataDir: "state", Redis: "redis://host", Archive: Archive{After: DefaultArchiveAfter}}, c)
 
 	c, err = LoadStorage(Flags{})
 	require.NoError(t, err)

@@ -110,10 +110,6 @@ func (d *decoder) structure(n *yaml.Node, path string, v reflect.Value) {
 			d.fail(p.key, path, unknownKey(p.key.Value, fields))
 		case path != "" || !slices.Contains(d.Skip, p.key.Value):
 			d.decode(p.value, d.note(path, p.key.Value, p.key), field)
-		case resolve(p.value).Kind == yaml.MappingNode:
-			for _, member := range d.pairs(resolve(p.value), p.key.Value) {
-				d.file.skipped[p.key.Value] = append(d.file.skipped[p.key.Value], member.key.Value)
-			}
 		}
 	}
 }

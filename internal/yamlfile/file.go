@@ -26,13 +26,9 @@ import (
 // File remembers where each value of a decoded file stood. A path joins keys
 // and list indexes with dots: "rules.0.status".
 type File struct {
-	name    string
-	lines   map[string]int
-	skipped map[string][]string
+	name  string
+	lines map[string]int
 }
-
-// SkippedKeys returns the keys of a top-level mapping that Options.Skip left out.
-func (f *File) SkippedKeys(key string) []string { return f.skipped[key] }
 
 // Line returns the line of the path, or else of its nearest parent, or else 0.
 func (f *File) Line(path string) int {
@@ -85,7 +81,7 @@ type Options struct {
 // Decode is the package's Decode with these options. It reports all the bad
 // values that it finds, one to a line.
 func (o Options) Decode(name string, data []byte, out any) (*File, error) {
-	file := &File{name: name, lines: map[string]int{}, skipped: map[string][]string{}}
+	file := &File{name: name, lines: map[string]int{}}
 	text, err := textfile.Decode(data)
 	if bad, ok := errors.AsType[*textfile.Error](err); ok {
 		return nil, file.errorAt(bad.Line, "", errors.New(textfile.Cause))
