@@ -81,6 +81,7 @@ var expectations = map[string]expectation{
 
 	"GET /v1/findings":                  {"/v1/findings", "", readsAll},
 	"GET /v1/upstreams":                 {"/v1/upstreams", "", readsAll},
+	"GET /v1/upstreams/{name}":          {"/v1/upstreams/answers", "", readsAll},
 	"GET /v1/upstreams/{name}/refusals": {"/v1/upstreams/answers/refusals", "", operates},
 	"GET /v1/upstreams/{name}/relay":    {"/v1/upstreams/images/relay?app=reports", "", statuses{200, 200, 403, 403, 401}},
 	"POST /v1/upstreams/{name}/pause":   {"/v1/upstreams/monitor/pause", "", operates},

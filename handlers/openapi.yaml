@@ -557,6 +557,16 @@ paths:
           description: Every configured upstream.
           content: {application/json: {schema: {$ref: '#/components/schemas/UpstreamList'}}}
         default: {$ref: '#/components/responses/Problem'}
+  /v1/upstreams/{name}:
+    get:
+      operationId: getUpstream
+      tags: [upstreams]
+      summary: Get how one upstream stands
+      parameters:
+        - $ref: '#/components/parameters/name'
+      responses:
+        '200': {$ref: '#/components/responses/Upstream'}
+        default: {$ref: '#/components/responses/Problem'}
   /v1/upstreams/{name}/audit:
     post:
       operationId: auditUpstream
@@ -1245,6 +1255,7 @@ components:
         lookups: {$ref: '#/components/schemas/Lookups'}
         webhooks: {$ref: '#/components/schemas/Webhooks'}
         deliveries: {$ref: '#/components/schemas/Deliveries'}
+        file_names: {type: array, items: {type: string}, description: "The fixed names that its tasks' files can have, such as `output.jsonl`."}
     Lookups:
       description: Counts the open tasks whose last three look-ups failed, and gives the oldest with what it last met.
       type: object

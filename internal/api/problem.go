@@ -1,6 +1,7 @@
 package api
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -86,6 +87,12 @@ var statuses = map[Code]int{
 func (c Code) Errorf(format string, args ...any) *Problem {
 	status := statuses[c]
 	return &Problem{Title: http.StatusText(status), Status: status, Code: c, Detail: fmt.Sprintf(format, args...)}
+}
+
+// Matches reports whether err is, or wraps, a problem of this kind.
+func (c Code) Matches(err error) bool {
+	problem, ok := errors.AsType[*Problem](err)
+	return ok && problem.Code == c
 }
 
 // CheckNotErased returns the problem for a request for what an erased task no longer has.

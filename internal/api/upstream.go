@@ -17,6 +17,8 @@ type Upstream struct {
 	Lookups      Lookups    `json:"lookups"`
 	Webhooks     Webhooks   `json:"webhooks"`
 	Deliveries   Deliveries `json:"deliveries"`
+	// FileNames are the fixed names that its tasks' files can have.
+	FileNames []string `json:"file_names,omitempty"`
 }
 
 // InFlight counts the tasks that are known to be open at the upstream.

@@ -62,7 +62,7 @@ func (c *auditCmd) Run(ctx context.Context, env Env) error {
 	var problems int
 	for _, name := range names {
 		report, err := c.report(ctx, s, upstreamName(name))
-		if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Code == api.NotFound && len(c.Upstream) == 0 {
+		if api.NotFound.Matches(err) && len(c.Upstream) == 0 {
 			s.notef("%v", err)
 			continue
 		} else if err != nil {

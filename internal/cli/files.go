@@ -1,17 +1,14 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/gateway/gateway/internal/api"
@@ -83,71 +80,4 @@ func download(dir, name string, write func(io.Writer) error) (path, digest strin
 	hash := sha256.New()
 	err = errors.Join(write(io.MultiWriter(partial, hash)), partial.Close())
 	return path, hex.EncodeToString(hash.Sum(nil)), err
-}
-
-// savedFiles are those that one command has saved in a directory.
-type savedFiles struct {
-	dir   string
-	paths map[string]bool
-	// numbered has, for each name, the number up to which all are saved. Thousands of files may share a name.
-	numbered map[string]int
-}
-
-func newSavedFiles(dir string) *savedFiles {
-	return &savedFiles{dir: dir, paths: map[string]bool{}, numbered: map[string]int{}}
-}
-
-var errAnotherTasks = errors.New("is not from these tasks, and would pass for theirs")
-
-// checkErrorsAreOwn fails if a batch's answers lie beside another's errors. A batch without
-// errors has no such file, so no name clashes with the old one.
-func (s *savedFiles) checkErrorsAreOwn() error {
-	path := filepath.Join(s.dir, "errors.jsonl")
-	if _, err := os.Lstat(path); err == nil && !s.paths[path] && s.paths[filepath.Join(s.dir, "output.jsonl")] {
-		return fmt.Errorf("%s %w", path, errAnotherTasks)
-	}
-	return nil
-}
-
-// placeFor numbers the file's name until it replaces nothing, or an earlier run has saved it there.
-// Scripts look for a file such as a batch's output.jsonl under the name that its profile gives it,
-// so that name must hold a file of this command.
-func (s *savedFiles) placeFor(f api.File) (path string, present bool, err error) {
-	name := api.FileName(cmp.Or(f.Name, f.Source))
-	ending := filepath.Ext(name)
-	for n := s.numbered[name] + 1; ; n++ {
-		if path = filepath.Join(s.dir, name); n > 1 {
-			path = filepath.Join(s.dir, fmt.Sprint(strings.TrimSuffix(name, ending), "-", n, ending))
-		}
-		if s.paths[path] {
-			if n == s.numbered[name]+1 {
-				s.numbered[name] = n
-			}
-			continue
-		}
-		switch info, err := os.Lstat(path); {
-		case errors.Is(err, fs.ErrNotExist):
-			return path, false, nil
-		case err != nil:
-			return "", false, err
-		case info.Mode().IsRegular() && info.Size() == *f.Size && digestOf(path) == string(f.SHA256):
-			return path, true, nil
-		case f.Name != "" && n == 1:
-			return "", false, fmt.Errorf("%s %w", path, errAnotherTasks)
-		}
-	}
-}
-
-// digestOf is empty for a file that cannot be read.
-func digestOf(path string) string {
-	file, err := os.Open(path)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	digest := sha256.New()
-	if _, err := io.Copy(digest, file); err != nil {
-		return ""
-	}
-	return hex.EncodeToString(digest.Sum(nil))
 }

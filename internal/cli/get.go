@@ -101,12 +101,12 @@ func (c *getCmd) saveFiles(ctx, waiting context.Context, s *session, t api.Task)
 	if t.RetriedBy != "" {
 		s.notef("These are the files of one attempt. Its retry, %s, has its own.", t.RetriedBy)
 	}
-	saved := newSavedFiles(c.Files)
-	err := cmp.Or(s.saveFiles(ctx, waiting, t, saved), saved.checkErrorsAreOwn())
-	if errors.Is(err, errAnotherTasks) {
+	if err := s.checkDirectory(ctx, c.Files, t.Upstream, listOf(t)); errors.Is(err, errAnotherTasks) {
 		return fmt.Errorf("%w: give --files another directory", err)
+	} else if err != nil {
+		return err
 	}
-	return err
+	return s.saveFiles(ctx, waiting, t, newSavedFiles(c.Files))
 }
 
 // find returns the id of the one task that has this id, key or upstream id.

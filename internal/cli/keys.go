@@ -68,7 +68,7 @@ func newKeyring() keyring { return keyring{alike: map[digest]int32{}, written: m
 // assign takes the entries in order.
 func (k *keyring) assign(e *entry) error {
 	r := &e.Request
-	if strings.Contains(r.Key, "{date}") || strings.Contains(r.Group, "{date}") {
+	if strings.Contains(r.Key, dateMark) || strings.Contains(r.Group, dateMark) {
 		return errors.New("{date} stands for today only in --run and --group, so this task would be the same each day")
 	}
 	derived, tracked := r.Key == "", r.UpstreamID != ""

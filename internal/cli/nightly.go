@@ -1,8 +1,8 @@
 package cli
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -14,6 +14,9 @@ import (
 	"github.com/gateway/gateway/internal/terminal"
 )
 
+// dateMark stands for today in the name of a group or a run.
+const dateMark = "{date}"
+
 // datedName is the name of a group, in which {date} has been replaced by the local date.
 type datedName string
 
@@ -24,20 +27,21 @@ func (n *datedName) UnmarshalText(text []byte) error {
 
 func withDate(name string) string {
 	today := time.Now().Format(time.DateOnly)
-	return strings.NewReplacer("{{date}}", today, "{date}", today).Replace(name)
+	return strings.NewReplacer("{"+dateMark+"}", today, dateMark, today).Replace(name)
 }
 
-// fillDates puts today's date into the names of the group and the run. Other braces are taken for a
-// mistyped {date}: the name would be the same each night, and so would the answers.
-func (c *submitCmd) fillDates() error {
+// fillDates puts today's date into the names of the group and the run, and reports whether that makes a new run each
+// day. Other braces are taken for a mistyped {date}: the name would be the same each night, and so would the answers.
+func (c *submitCmd) fillDates() (daily bool, err error) {
+	daily = strings.Contains(cmp.Or(c.RunName, c.Group), dateMark)
 	for _, name := range []*string{&c.Group, &c.RunName} {
 		dated := withDate(*name)
 		if strings.ContainsAny(dated, "{}") {
-			return badInput("the name %q has braces, which only {date} may have", *name)
+			return false, badInput("the name %q has braces, which only {date} may have", *name)
 		}
 		*name = dated
 	}
-	return nil
+	return daily, nil
 }
 
 // howToRepeat writes the names out, since a later {date} or another --anew would buy everything again.
@@ -65,7 +69,7 @@ const oldGroup = 12 * time.Hour
 // buy nothing, and pass the first night's answers off as new.
 func (s *session) refuseOldGroup(ctx context.Context, name string) error {
 	g, err := s.client.Group(ctx, task.GroupID{Name: name}, 0)
-	if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Code == api.NotFound {
+	if api.NotFound.Matches(err) {
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("nothing was sent: %w", err)

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,14 +14,39 @@ import (
 	"github.com/gateway/gateway/internal/terminal"
 )
 
+// prepareToSave finds what is wrong with the directory before anything is bought. If the gateway
+// has some of the tasks already, the files there may be theirs, and save decides.
+func (c *submitCmd) prepareToSave(ctx context.Context, s *session, found forecast) error {
+	if err := os.MkdirAll(c.Save, 0o777); err != nil {
+		return badInput("nothing was sent: --save: %v", err)
+	} else if found.Known > 0 {
+		return nil
+	}
+	for upstream := range found.upstreams {
+		if err := s.checkDirectory(ctx, c.Save, upstream, listOf()); errors.Is(err, errAnotherTasks) {
+			return fmt.Errorf("nothing was sent: %w. Give --save another directory", err)
+		} else if err != nil {
+			return fmt.Errorf("nothing was sent: %w", err)
+		}
+	}
+	return nil
+}
+
 // save waits for the tasks, and saves what they made: a failed batch has some answers too.
 func (c *submitCmd) save(ctx context.Context, s *session, tasks taskList) error {
 	waiting, cancel := c.limit(ctx)
 	defer cancel()
-	saved, incomplete := newSavedFiles(c.Save), 0
+	saved, checked, incomplete := newSavedFiles(c.Save), map[string]bool{}, 0
 	err := c.await(ctx, s, tasks, true, func(last api.Task) error {
 		if last.Error != nil {
 			s.notef("%s failed: %s", last.ID, terminal.Line(last.Error.Message))
+		}
+		// Another command may have saved its files during the wait.
+		if !checked[last.Upstream] {
+			if err := s.checkDirectory(ctx, c.Save, last.Upstream, tasks); err != nil {
+				return err
+			}
+			checked[last.Upstream] = true
 		}
 		// The retry of a batch has only the answers that its earlier attempts lack.
 		attempts, err := s.attemptsUpTo(ctx, last)
@@ -39,7 +63,7 @@ func (c *submitCmd) save(ctx context.Context, s *session, tasks taskList) error 
 				err = WriteJSON(s.Out, t)
 			}
 			// A lost file stays lost, so it must not stand in the way of the tasks after it.
-			if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Code == api.NoResult {
+			if api.NoResult.Matches(err) {
 				s.notef("%s: %v", t.ID, err)
 				incomplete, err = incomplete+1, nil
 			} else if err != nil {
@@ -48,13 +72,26 @@ func (c *submitCmd) save(ctx context.Context, s *session, tasks taskList) error 
 		}
 		return nil
 	})
-	switch err = cmp.Or(err, saved.checkErrorsAreOwn()); {
+	switch {
 	case errors.Is(err, errAnotherTasks):
 		return fmt.Errorf("%w. Give --save another directory, and %s: that buys nothing", err, c.howToRepeat())
 	case incomplete > 0:
 		return errors.Join(err, fmt.Errorf("not saved in full: %s, named above", count(incomplete, "task")))
 	}
 	return err
+}
+
+// attemptsAt returns the task as it is now, with its earlier attempts and its retries so far.
+func (s *session) attemptsAt(ctx context.Context, id task.ID) ([]api.Task, error) {
+	for {
+		t, err := persist(ctx, s, func() (api.Task, error) { return s.client.Get(ctx, id, 0) })
+		if err != nil {
+			return nil, err
+		} else if t.RetriedBy == "" {
+			return s.attemptsUpTo(ctx, t)
+		}
+		id = task.ID(t.RetriedBy)
+	}
 }
 
 // attemptsUpTo returns the task and those that it retries, oldest first.

@@ -51,28 +51,49 @@ func TestSaveKeepsTheAnswersOfEachAttemptAtABatch(t *testing.T) {
 }
 
 func TestAnotherBatchsFilesDoNotPassForNewOnes(t *testing.T) {
-	o := gatewaytest.Options{Config: strings.ReplaceAll(gatewaytest.Querying, "querying", "openai-batch")}
-	for old, request := range map[string]string{"output.jsonl": `{"custom_id":"a"}`, "errors.jsonl": `{"custom_id":"bad-a"}`} {
+	openai := strings.ReplaceAll(gatewaytest.Querying, "querying", "openai-batch")
+	gemini := strings.ReplaceAll(gatewaytest.Querying, "querying", "gemini-batch") + "    params: {model: m}\n"
+	for old, c := range map[string]struct{ config, request string }{
+		"output.jsonl":    {openai, `{"custom_id":"b"}`},
+		"output-2.jsonl":  {openai, `{"custom_id":"b"}`},
+		"errors.jsonl":    {openai, `{"custom_id":"b"}`},
+		"responses.jsonl": {gemini, `{"key":"b","sandbox":{"inline_answers":true}}`},
+	} {
 		t.Run(old, func(t *testing.T) {
-			withRig(t, o, func(t *testing.T, r *rig) {
-				dir, other, second := t.TempDir(), t.TempDir(), r.file(`{"custom_id":"b"}`)
-				r.run("submit", "--file", r.file(request), "--save", dir)
-				before := savedText(t, dir, old)
+			withRig(t, gatewaytest.Options{Config: c.config}, func(t *testing.T, r *rig) {
+				dir := t.TempDir()
+				require.NoError(t, os.WriteFile(filepath.Join(dir, old), []byte("old"), 0o600))
+				submit := func(code int, flags ...string) string {
+					return r.want(code, append([]string{"submit", "--file", r.file(c.request), "--key", "new", "--run", "one"}, flags...)...).err
+				}
+				refusal := filepath.Join(dir, old) + " is not from these tasks"
+				assert.Contains(t, submit(exitError, "--save", dir), "nothing was sent: "+refusal)
+				assert.Empty(t, r.Tasks(""))
 
-				refused := r.want(exitError, "submit", "--file", second, "--save", dir, "--anew", "--key", "second").err
-				assert.Contains(t, refused, filepath.Join(dir, old)+" is not from these tasks")
-				assert.NoFileExists(t, filepath.Join(dir, "output-2.jsonl"))
-				assert.Equal(t, before, savedText(t, dir, old))
+				submit(0)
+				assert.Regexp(t, regexp.QuoteMeta(refusal)+".* repeat the command with --run one", submit(exitError, "--save", dir))
+				r.want(exitError, "get", "new@one", "--files", dir)
+				left, err := os.ReadDir(dir)
+				require.NoError(t, err)
+				assert.Len(t, left, 1, "nothing is saved beside the old file")
+				assert.Equal(t, "old", savedText(t, dir, old))
 
-				run := regexp.MustCompile(`repeat the command with --run (\w+) in place of --anew`).FindStringSubmatch(refused)
-				require.NotNil(t, run, refused)
-				r.want(exitError, "get", "second@"+run[1], "--files", dir)
-				r.want(0, "submit", "--file", second, "--save", other, "--run", run[1], "--key", "second")
-				assert.Contains(t, savedText(t, other, "output.jsonl"), `"custom_id":"b"`)
-				assert.Len(t, r.Sandbox.Ledger().Runs, 2)
+				submit(0, "--save", t.TempDir())
+				assert.Len(t, r.Sandbox.Ledger().Runs, 1)
 			})
 		})
 	}
+}
+
+func TestTheBatchesOfOneCommandShareADirectory(t *testing.T) {
+	o := gatewaytest.Options{Config: strings.ReplaceAll(gatewaytest.Querying, "querying", "anthropic-batch")}
+	withRig(t, o, func(t *testing.T, r *rig) {
+		batches, dir := r.file(`{"requests":[{"custom_id":"a"}]}`, `{"requests":[{"custom_id":"b"}]}`), t.TempDir()
+		for range 2 {
+			out := r.want(0, "submit", "-u", "answers", batches, "--save", dir).out
+			assert.Equal(t, []string{filepath.Join(dir, "results.jsonl"), filepath.Join(dir, "results-2.jsonl")}, strings.Fields(out))
+		}
+	})
 }
 
 func TestNothingIsBoughtForADirectoryThatCannotBeMade(t *testing.T) {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/gateway/gateway/internal/api"
@@ -56,8 +55,8 @@ func (c *submitCmd) Run(ctx context.Context, env Env) error {
 	default:
 		c.Tasks = "{}"
 	}
-	daily := strings.Contains(cmp.Or(c.RunName, c.Group), "{date}")
-	if err := c.fillDates(); err != nil {
+	daily, err := c.fillDates()
+	if err != nil {
 		return err
 	}
 	s, err := c.connect(env)
@@ -124,8 +123,8 @@ func (c *submitCmd) send(ctx context.Context, s *session, p *plan, file *upload,
 		s.notef("Sent before, and not bought again: %d of %s. To buy anew, %s.", found.Known, count(found.Tasks, "task"), way)
 	}
 	if c.Save != "" {
-		if err := os.MkdirAll(c.Save, 0o777); err != nil {
-			return badInput("nothing was sent: --save: %v", err)
+		if err := c.prepareToSave(ctx, s, found); err != nil {
+			return err
 		}
 	}
 	var stored spool.List[api.Task]

@@ -27,7 +27,7 @@ func TestBatchIsOneCommand(t *testing.T) {
 			assert.Equal(t, want, string(got))
 		}
 		assert.Contains(t, r.want(exitBadInput, "submit", "--file", r.file(`{}`, `{`)).err, "line 2")
-		forgotten := r.want(exitStillOpen, "submit", "-u", "answers", requests, "--save", dir, "--timeout", "1m")
+		forgotten := r.want(exitStillOpen, "submit", "-u", "answers", requests, "--save", t.TempDir(), "--timeout", "1m")
 		assert.Contains(t, forgotten.err, "see --file")
 	})
 }

@@ -3,7 +3,6 @@ package client
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"mime/multipart"
@@ -41,10 +40,8 @@ func (c *Client) AwaitFile(ctx context.Context, id task.ID, n int, wait time.Dur
 		return api.Task{}, err
 	}
 	req.Header.Set("Range", "bytes=0-0")
-	if _, err := c.send(req); err != nil {
-		if problem, refused := errors.AsType[*api.Problem](err); !refused || problem.Code != api.NoResult {
-			return api.Task{}, err
-		}
+	if _, err := c.send(req); err != nil && !api.NoResult.Matches(err) {
+		return api.Task{}, err
 	}
 	return c.Get(ctx, id, 0)
 }

@@ -16,6 +16,11 @@ func (c *Client) Upstreams(ctx context.Context) ([]api.Upstream, error) {
 	return reply.Upstreams, err
 }
 
+// Upstream returns how one upstream stands.
+func (c *Client) Upstream(ctx context.Context, name string) (api.Upstream, error) {
+	return call[api.Upstream](ctx, c, request{method: http.MethodGet, path: upstreamPath(name, "")})
+}
+
 // Pause stops an upstream's submits.
 func (c *Client) Pause(ctx context.Context, upstream string) (api.Upstream, error) {
 	return call[api.Upstream](ctx, c, request{method: http.MethodPost, path: upstreamPath(upstream, "/pause")})

@@ -100,7 +100,7 @@ func (r *Reader) Status(ctx context.Context, upstream string) (api.Upstream, err
 		return all, err
 	}
 	own := api.Upstream{
-		Name: all.Name, Profile: all.Profile, Pauses: all.Pauses,
+		Name: all.Name, Profile: all.Profile, FileNames: all.FileNames, Pauses: all.Pauses,
 		Webhooks: api.Webhooks{State: all.Webhooks.State, URL: all.Webhooks.URL, GatewayID: all.Webhooks.GatewayID},
 	}
 	for i := range own.Pauses {

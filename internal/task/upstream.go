@@ -72,6 +72,8 @@ type Traits struct {
 	// large for one reply.
 	LinksFiles, ResultsInParts bool
 	LinkHosts                  string
+	// FileNames are the fixed names that a result's files can have, such as a batch's output.jsonl.
+	FileNames []string
 	// Records says what the vendor's own records of the account offer.
 	Records Records
 	// Example is a JSON object with the members of a valid request that costs little, or "".

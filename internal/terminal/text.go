@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"runtime"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -30,6 +31,8 @@ var plainWord = regexp.MustCompile(`^[\w./:@+-]+$`)
 func Word(text string) string {
 	if plainWord.MatchString(text) {
 		return text
+	} else if runtime.GOOS == "windows" { // cmd.exe knows no single quotes
+		return `"` + Line(text) + `"`
 	}
 	return "'" + strings.ReplaceAll(Line(text), "'", `'\''`) + "'"
 }

@@ -179,7 +179,7 @@ func (s *Console) explainToBrowsers(next echo.HandlerFunc) echo.HandlerFunc {
 		}
 		// The pages link to results and files, and a person who follows such a link can sign in.
 		err := next(c)
-		if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Code == api.Unauthenticated && r.Method == http.MethodGet && strings.HasPrefix(r.URL.Path, "/v1/") {
+		if api.Unauthenticated.Matches(err) && r.Method == http.MethodGet && strings.HasPrefix(r.URL.Path, "/v1/") {
 			return askForToken(c)
 		}
 		return err

@@ -3,7 +3,6 @@ package console
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -135,7 +134,7 @@ func (s deliveryPages) onDeliveries(did string, act func(context.Context, task.F
 		}
 		which := task.DeliveryFilter{Subscriber: form.Get("subscriber"), EventID: form.Get("event"), DeadBy: shownAt(form)}
 		n, err := act(c.Request().Context(), f, which)
-		if problem, ok := errors.AsType[*api.Problem](err); err != nil && (!ok || problem.Code != api.NotFound) {
+		if err != nil && !api.NotFound.Matches(err) {
 			return err
 		}
 		stranded, err := s.strandedAmong(c.Request().Context(), f, which)

@@ -94,6 +94,7 @@ func (s *Routes) Mount(e *echo.Echo, middleware ...echo.MiddlewareFunc) {
 
 	v1(get, "/findings", s.listFindings)
 	v1(get, "/upstreams", s.listUpstreams)
+	v1(get, "/upstreams/:name", s.getUpstream)
 	v1(get, "/upstreams/:name/refusals", s.listRefusals)
 	v1(get, "/upstreams/:name/relay", s.getRelay, "app")
 	v1(post, "/upstreams/:name/pause", s.onUpstream(s.Accounts.Pause))

@@ -34,6 +34,15 @@ func (s *Routes) upstreamName(c echo.Context) (string, error) {
 	return name, nil
 }
 
+func (s *Routes) getUpstream(c echo.Context) error {
+	name, err := s.upstreamName(c)
+	if err != nil {
+		return err
+	}
+	status, err := s.Query.Status(c.Request().Context(), name)
+	return reply(c, status, err)
+}
+
 func (s *Routes) listRefusals(c echo.Context) error {
 	name, err := s.upstreamName(c)
 	if err != nil {
@@ -58,8 +67,7 @@ func (s *Routes) onUpstream(act func(context.Context, string) error) echo.Handle
 		if err := act(c.Request().Context(), name); err != nil {
 			return err
 		}
-		status, err := s.Query.Status(c.Request().Context(), name)
-		return reply(c, status, err)
+		return s.getUpstream(c)
 	}
 }
 

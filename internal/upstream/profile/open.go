@@ -110,7 +110,13 @@ func (v *vendor) Traits() task.Traits {
 	if every := v.scanInterval(); every > 0 {
 		traits.PollMax = min(cmp.Or(traits.PollMax, every), every)
 	}
-	traits.ResultsInParts = v.Result.inParts()
+	if traits.ResultsInParts = v.Result.inParts(); traits.ResultsInParts {
+		for _, spec := range v.Result.Files {
+			if spec.Name != "" {
+				traits.FileNames = append(traits.FileNames, spec.Name)
+			}
+		}
+	}
 	if v.Links != nil {
 		traits.LinksFiles, traits.LinkHosts = true, fmt.Sprint(v.Links.Hosts, v.Links.Public)
 	}
