@@ -121,7 +121,7 @@ func whyFull(c task.Capacity) string {
 	switch c.Of {
 	case task.TaskCount:
 		return fmt.Sprintf("the embedded store holds its limit of %d tasks that are open, or not archived yet. Try again as they end, or move to Redis: "+
-			"stop the gateway, run `gateway export FILE`, set redis, and run `gateway import FILE --resume`, both with the --config that serve gets", c.Limit)
+			"stop the gateway, run `gateway export FILE`, set redis, and run `gateway import FILE --resume --redis URL`, both with any --config that serve gets", c.Limit)
 	case task.Disk:
 		return fmt.Sprintf("data_dir takes %.0f%% of the disk space that it can have, and %s. "+
 			"Free space on the disk of data_dir, or shorten keep", 100*c.Share(), kept)

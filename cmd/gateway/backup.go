@@ -104,7 +104,7 @@ type importCmd struct {
 }
 
 func (c *importCmd) Help() string {
-	return `Name the store with the --config, --redis or --data-dir that serve gets. The file is checked whole before anything is written, and an interrupted import can be run again. No gateway should be using the store.
+	return `Name the store with each of --config, --redis and --data-dir that serve gets. The file is checked whole before anything is written, and an interrupted import can be run again. No gateway should be using the store.
 
 A task that was unsent in the export may have been bought since. Unless its upstream would take it for a duplicate, it is held until gateway resume UPSTREAM.
 
@@ -124,7 +124,7 @@ func (c *importCmd) Run(ctx context.Context) error {
 	}
 	// A gateway that is started with other settings would not find these tasks, and would buy their keys again.
 	if c.Config == "" && c.Redis == "" && c.DataDir == "" {
-		return fmt.Errorf("say which store to fill: give the --config, --redis or --data-dir that serve gets. If serve runs in this directory with none of them, give%s",
+		return fmt.Errorf("say which store to fill: give each of --config, --redis and --data-dir that serve gets. If serve runs in this directory with none of them, give%s",
 			cmp.Or(configFlag(cfg), " --data-dir "+terminal.Word(cfg.DataDir)))
 	}
 	file, err := os.Open(c.File)

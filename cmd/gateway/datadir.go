@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,8 +65,9 @@ func (e *leftBehindError) problem() string {
 }
 
 func (e *leftBehindError) fix() string {
-	return fmt.Sprintf("move them with `gateway export tasks.jsonl --embedded --data-dir %s%s` and then `gateway import tasks.jsonl --resume%[2]s`, "+
-		"with the same redis setting. If they are not needed, move that directory away, or set data_dir to the absolute path of another", terminal.Word(e.dir), e.configFlag)
+	return fmt.Sprintf("move them with `gateway export tasks.jsonl --embedded --data-dir %s%s` and then `gateway import tasks.jsonl --resume%s`, "+
+		"with the same redis setting. If they are not needed, move that directory away, or set data_dir to the absolute path of another",
+		terminal.Word(e.dir), e.configFlag, cmp.Or(e.configFlag, " --redis URL"))
 }
 
 func (e *leftBehindError) Error() string { return e.problem() + ": " + e.fix() }

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/gateway/gateway/internal/api"
+	"github.com/gateway/gateway/internal/task"
 )
 
 // savedFiles are those that one command has saved in a directory.
@@ -22,10 +23,12 @@ type savedFiles struct {
 	paths map[string]bool
 	// numbered has, for each name, the number up to which all are saved. Thousands of files may share a name.
 	numbered map[string]int
+	// fixed has the names that scripts read, and found has the files under them that an earlier run has saved.
+	fixed, found map[string]bool
 }
 
 func newSavedFiles(dir string) *savedFiles {
-	return &savedFiles{dir: dir, paths: map[string]bool{}, numbered: map[string]int{}}
+	return &savedFiles{dir: dir, paths: map[string]bool{}, numbered: map[string]int{}, fixed: map[string]bool{}, found: map[string]bool{}}
 }
 
 // placeFor numbers the file's name until it replaces nothing, or an earlier run has saved it there.
@@ -45,7 +48,27 @@ func (s *savedFiles) placeFor(f api.File) (path string, present bool, err error)
 			return "", false, err
 		case info.Mode().IsRegular() && info.Size() == *f.Size && digestOf(path) == string(f.SHA256):
 			return path, true, nil
+		case s.fixed[name] && !s.found[path]: // it came after checkDirectory
+			return "", false, fmt.Errorf("%s %w", path, errAnotherTasks)
 		}
+	}
+}
+
+// publish moves a download to its place. It creates the place first, since a rename
+// would replace what another command has saved there meanwhile.
+func (s *savedFiles) publish(partial string, f api.File) (string, error) {
+	for {
+		path, present, err := s.placeFor(f)
+		if present || err != nil {
+			return path, err
+		}
+		place, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o666)
+		if errors.Is(err, fs.ErrExist) {
+			continue
+		} else if err != nil {
+			return "", err
+		}
+		return path, errors.Join(place.Close(), os.Rename(partial, path))
 	}
 }
 
@@ -61,25 +84,20 @@ var errAnotherTasks = errors.New("is not from these tasks, and would pass for th
 
 // checkDirectory fails if a file that these tasks did not make has one of the upstream's fixed names, such as
 // output.jsonl. Scripts read those names, and the tasks may have no file to take one's place.
-func (s *session) checkDirectory(ctx context.Context, dir, upstream string, tasks taskList) error {
+func (s *session) checkDirectory(ctx context.Context, saved *savedFiles, upstream string, tasks taskList) error {
 	u, err := persist(ctx, s, func() (api.Upstream, error) { return s.client.Upstream(ctx, upstream) })
-	if err != nil && !api.NotFound.Matches(err) { // tasks outlive their upstream's configuration
+	if err != nil {
 		return err
 	}
-	taken := takenPaths(dir, u.FileNames)
+	var taken []string
+	for _, name := range u.FileNames {
+		name = api.FileName(name)
+		saved.fixed[name], taken = true, append(taken, takenPaths(saved.dir, name)...)
+	}
 	if len(taken) == 0 {
 		return nil
 	}
-	own := map[string]bool{}
-	err = tasks(func(t api.Task) error {
-		attempts, err := s.attemptsAt(ctx, t.ID)
-		for _, attempt := range attempts {
-			for _, f := range attempt.Files {
-				own[string(f.SHA256)] = f.SHA256 != ""
-			}
-		}
-		return err
-	})
+	own, err := s.keptDigests(ctx, tasks)
 	if err != nil {
 		return err
 	}
@@ -87,23 +105,40 @@ func (s *session) checkDirectory(ctx context.Context, dir, upstream string, task
 		if !own[digestOf(path)] {
 			return fmt.Errorf("%s %w", path, errAnotherTasks)
 		}
+		saved.found[path] = true
 	}
 	return nil
 }
 
-// takenPaths returns what dir has under these names, with or without a number.
-func takenPaths(dir string, names []string) (taken []string) {
-	for _, name := range names {
-		for n := 1; ; n++ {
-			path := numberedPath(dir, api.FileName(name), n)
-			if _, err := os.Lstat(path); err == nil {
-				taken = append(taken, path)
-			} else if n > 1 { // a script may have moved only the first away
-				break
-			}
+// takenPaths returns what dir has under the name, with or without a number.
+func takenPaths(dir, name string) (taken []string) {
+	for n := 1; ; n++ {
+		path := numberedPath(dir, name, n)
+		if _, err := os.Lstat(path); err == nil {
+			taken = append(taken, path)
+		} else if n > 1 { // a script may have moved only the first away
+			return taken
 		}
 	}
-	return taken
+}
+
+// keptDigests returns the digests of the files that the tasks have now, over all their attempts.
+func (s *session) keptDigests(ctx context.Context, tasks taskList) (map[string]bool, error) {
+	digests := map[string]bool{}
+	return digests, tasks(func(t api.Task) error {
+		attempts, err := s.attemptsAt(ctx, t.ID)
+		if err != nil && !api.NotFound.Matches(err) { // the first attempts may be older than keep
+			return err
+		}
+		for _, attempt := range attempts {
+			for _, f := range attempt.Files {
+				if f.State == task.FileKept {
+					digests[string(f.SHA256)] = true
+				}
+			}
+		}
+		return nil
+	})
 }
 
 // digestOf is empty for a file that cannot be read.

@@ -67,7 +67,7 @@ func (s *session) saveFile(ctx context.Context, t api.Task, n int, saved *savedF
 	if digest != string(t.Files[n].SHA256) {
 		return "", errors.New("its bytes are not those that were kept: the blob store is damaged")
 	}
-	return path, os.Rename(partial, path)
+	return saved.publish(partial, t.Files[n])
 }
 
 // download writes a hidden file in dir, and returns its path and digest. The caller renames or removes it.

@@ -101,12 +101,15 @@ func (c *getCmd) saveFiles(ctx, waiting context.Context, s *session, t api.Task)
 	if t.RetriedBy != "" {
 		s.notef("These are the files of one attempt. Its retry, %s, has its own.", t.RetriedBy)
 	}
-	if err := s.checkDirectory(ctx, c.Files, t.Upstream, listOf(t)); errors.Is(err, errAnotherTasks) {
-		return fmt.Errorf("%w: give --files another directory", err)
-	} else if err != nil {
-		return err
+	saved := newSavedFiles(c.Files)
+	err := s.checkDirectory(ctx, saved, t.Upstream, listOf(t))
+	if err == nil {
+		err = s.saveFiles(ctx, waiting, t, saved)
 	}
-	return s.saveFiles(ctx, waiting, t, newSavedFiles(c.Files))
+	if errors.Is(err, errAnotherTasks) {
+		return fmt.Errorf("%w: give --files another directory", err)
+	}
+	return err
 }
 
 // find returns the id of the one task that has this id, key or upstream id.

@@ -14,19 +14,17 @@ import (
 	"github.com/gateway/gateway/internal/terminal"
 )
 
-// prepareToSave finds what is wrong with the directory before anything is bought. If the gateway
+// checkSave refuses another batch's directory before anything is bought. If the gateway
 // has some of the tasks already, the files there may be theirs, and save decides.
-func (c *submitCmd) prepareToSave(ctx context.Context, s *session, found forecast) error {
-	if err := os.MkdirAll(c.Save, 0o777); err != nil {
-		return badInput("nothing was sent: --save: %v", err)
-	} else if found.Known > 0 {
+func (c *submitCmd) checkSave(ctx context.Context, s *session, found forecast) error {
+	if c.Save == "" || found.Known > 0 {
 		return nil
 	}
 	for upstream := range found.upstreams {
-		if err := s.checkDirectory(ctx, c.Save, upstream, listOf()); errors.Is(err, errAnotherTasks) {
-			return fmt.Errorf("nothing was sent: %w. Give --save another directory", err)
+		if err := s.checkDirectory(ctx, newSavedFiles(c.Save), upstream, listOf()); errors.Is(err, errAnotherTasks) {
+			return fmt.Errorf("%w. Give --save another directory", err)
 		} else if err != nil {
-			return fmt.Errorf("nothing was sent: %w", err)
+			return err
 		}
 	}
 	return nil
@@ -43,7 +41,7 @@ func (c *submitCmd) save(ctx context.Context, s *session, tasks taskList) error 
 		}
 		// Another command may have saved its files during the wait.
 		if !checked[last.Upstream] {
-			if err := s.checkDirectory(ctx, c.Save, last.Upstream, tasks); err != nil {
+			if err := s.checkDirectory(ctx, saved, last.Upstream, tasks); err != nil {
 				return err
 			}
 			checked[last.Upstream] = true

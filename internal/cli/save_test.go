@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -68,6 +69,7 @@ func TestAnotherBatchsFilesDoNotPassForNewOnes(t *testing.T) {
 				}
 				refusal := filepath.Join(dir, old) + " is not from these tasks"
 				assert.Contains(t, submit(exitError, "--save", dir), "nothing was sent: "+refusal)
+				assert.Contains(t, submit(exitError, "--save", dir, "--dry-run"), refusal)
 				assert.Empty(t, r.Tasks(""))
 
 				submit(0)
@@ -93,6 +95,23 @@ func TestTheBatchesOfOneCommandShareADirectory(t *testing.T) {
 			out := r.want(0, "submit", "-u", "answers", batches, "--save", dir).out
 			assert.Equal(t, []string{filepath.Join(dir, "results.jsonl"), filepath.Join(dir, "results-2.jsonl")}, strings.Fields(out))
 		}
+	})
+}
+
+func TestARetrysFilesAreItsOwnAfterTheFirstAttemptIsGone(t *testing.T) {
+	o := gatewaytest.Options{Config: "keep: 8h\n" + strings.ReplaceAll(gatewaytest.Querying, "querying", "openai-batch")}
+	withRig(t, o, func(t *testing.T, r *rig) {
+		r.want(0, "submit", "--file", r.file(`{"custom_id":"a"}`, `{"custom_id":"bad-b"}`), "--wait")
+		first, dir := string(r.Tasks("")[0].ID), t.TempDir()
+		time.Sleep(6 * time.Hour) // in virtual time
+		r.want(0, "retry", first)
+		get := []string{"get", string(r.Tasks("")[0].ID), "--wait", "--files", dir}
+		saved := r.want(exitUnsucceeded, get...).out
+		require.NotEmpty(t, saved)
+
+		time.Sleep(4 * time.Hour)
+		require.Len(t, r.Tasks(""), 1)
+		assert.Equal(t, saved, r.want(exitUnsucceeded, get...).out)
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/gateway/gateway/internal/api"
@@ -105,6 +106,9 @@ func (c *submitCmd) Run(ctx context.Context, env Env) error {
 
 // send sends a plan that has been checked, and reports on its tasks.
 func (c *submitCmd) send(ctx context.Context, s *session, p *plan, file *upload, found forecast) error {
+	if err := c.checkSave(ctx, s, found); err != nil {
+		return fmt.Errorf("nothing was sent: %w", err)
+	}
 	s.noteChangedAddresses(ctx, found.upstreams)
 	switch old := found.earlier.err(); {
 	case old != nil && !c.Reuse:
@@ -123,8 +127,8 @@ func (c *submitCmd) send(ctx context.Context, s *session, p *plan, file *upload,
 		s.notef("Sent before, and not bought again: %d of %s. To buy anew, %s.", found.Known, count(found.Tasks, "task"), way)
 	}
 	if c.Save != "" {
-		if err := c.prepareToSave(ctx, s, found); err != nil {
-			return err
+		if err := os.MkdirAll(c.Save, 0o777); err != nil {
+			return badInput("nothing was sent: --save: %v", err)
 		}
 	}
 	var stored spool.List[api.Task]

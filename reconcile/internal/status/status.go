@@ -37,7 +37,7 @@ func (r *Reader) HeldBy(upstream string) task.Cause {
 func statusOf(u *upstreams.Upstream, facts diagnosis.Upstream) api.Upstream {
 	shared, backlog := facts.AccountSnapshot, facts.Backlog
 	status := api.Upstream{
-		Name: u.Name, Profile: u.Settings.Profile, FileNames: u.Traits.FileNames, Pauses: []api.Pause{},
+		Name: u.Name, Profile: u.Settings.Profile, FileNames: u.FileNames, Pauses: []api.Pause{},
 		OverduePolls: backlog.OverduePolls, Lookups: api.LookupsOf(backlog.Attention[task.LookupsFailing]), Webhooks: webhooksOf(u, shared.Webhooks),
 		Deliveries: api.Deliveries{Pending: backlog.Undelivered, Dead: backlog.Attention[task.DeadDelivery].Count}, Counts: facts.Counts,
 	}
