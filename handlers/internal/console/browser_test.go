@@ -96,9 +96,14 @@ func (o operator) sees(selector css, text string) {
 	o.awaits(fmt.Sprintf("document.querySelector(%q)?.innerText.includes(%q)", selector, text))
 }
 
+// awaits does without chromedp.Poll, which may still address the last page after the next has loaded.
 func (o operator) awaits(expression string) {
 	o.t.Helper()
-	_, err := chromedp.Run(o.ctx, chromedp.Poll[bool](expression, chromedp.WithPollingInterval(50*time.Millisecond)))
+	_, err := chromedp.Run(o.ctx, chromedp.Evaluate[chromedp.Void](fmt.Sprintf(`(async () => {
+		for (const end = Date.now() + 30000; !(%s); await new Promise(go => setTimeout(go, 50))) {
+			if (Date.now() > end) throw new Error("timed out");
+		}
+	})()`, expression), chromedp.EvalAwaitPromise))
 	require.NoError(o.t, err, "never true: %s", expression)
 }
 
