@@ -78,7 +78,7 @@ func TestMovingFromTheEmbeddedStoreToRedis(t *testing.T) {
 	require.NoError(t, os.RemoveAll(filepath.Join(s.dir, "data")))
 
 	s.env = []string{"GATEWAY_REDIS=" + server.URL()}
-	imported := s.run("import", "backup.jsonl", "--config=gateway.yaml")
+	imported := s.run("import", "backup.jsonl")
 	require.Zero(t, imported.exitCode())
 	assert.Contains(t, imported.output(), "imported 30 tasks and 20 events")
 	s.start()

@@ -92,7 +92,7 @@ func TestAddingRedisStopsStartUpUntilTheTasksHaveMoved(t *testing.T) {
 	s.env = onRedis
 	assert.Contains(t, s.command(1, "serve"), "has not imported")
 	assert.Contains(t, s.command(6, "doctor"), "has not imported")
-	s.command(0, "import", "early.jsonl", "--config=gateway.yaml")
+	s.command(0, "import", "early.jsonl")
 	refusal := s.command(1, "serve")
 	steps := regexp.MustCompile("`gateway (.*?)`").FindAllStringSubmatch(refusal, -1)
 	require.Len(t, steps, 2, "the early export lacks five tasks")

@@ -44,7 +44,7 @@ func TestImportBuysNoRetryAgain(t *testing.T) {
 	gateway.stop()
 
 	s.env = []string{"GATEWAY_REDIS=" + redistest.Start(t).URL()}
-	s.command(0, "import", "backup.jsonl", "--config=gateway.yaml")
+	s.command(0, "import", "backup.jsonl")
 	s.start()
 
 	s.requireRetriesHeld(20)

@@ -41,7 +41,7 @@ func TestImportBuysNothingAgain(t *testing.T) {
 	gateway.stop()
 
 	s.env = []string{"GATEWAY_REDIS=" + redistest.Start(t).URL()}
-	assert.Regexp(t, `3[56] tasks of models held`, s.command(0, "import", "backup.jsonl", "--config=gateway.yaml"))
+	assert.Regexp(t, `3[56] tasks of models held`, s.command(0, "import", "backup.jsonl"))
 	s.start()
 	s.awaitFinding(diagnosis.Restored)
 	s.awaitTask(s.submit(s.requests(40, 1))[0].ID) // it is last in line
@@ -143,7 +143,7 @@ func TestExportUnderLoadGivesOneEventForEachTask(t *testing.T) {
 	gateway.stop()
 
 	s.env = []string{"GATEWAY_REDIS=" + redistest.Start(t).URL()}
-	s.command(0, "import", "backup.jsonl", "--config=gateway.yaml")
+	s.command(0, "import", "backup.jsonl")
 	s.start()
 	s.audit(tasks)
 }

@@ -87,6 +87,24 @@ func TestAnotherBatchsFilesDoNotPassForNewOnes(t *testing.T) {
 	}
 }
 
+func TestABatchIsNotBoughtAgainIfItsDirectoryWasTakenDuringTheWait(t *testing.T) {
+	o := gatewaytest.Options{Config: strings.ReplaceAll(gatewaytest.Querying, "querying", "openai-batch")}
+	withRig(t, o, func(t *testing.T, r *rig) {
+		requests, dir, other := r.file(`{"custom_id":"b"}`), t.TempDir(), t.TempDir()
+		time.AfterFunc(time.Millisecond, func() { // in virtual time, so once the command waits
+			assert.NoError(t, os.WriteFile(filepath.Join(dir, "output.jsonl"), []byte("theirs"), 0o600))
+		})
+		refused := r.want(exitError, "submit", "--file", requests, "--save", dir, "--anew").err
+		assert.Equal(t, "theirs", savedText(t, dir, "output.jsonl"))
+
+		run := regexp.MustCompile(`repeat the command with --run (\w+) in place of --anew`).FindStringSubmatch(refused)
+		require.NotNil(t, run, refused)
+		r.want(0, "submit", "--file", requests, "--save", other, "--run", run[1])
+		assert.Contains(t, savedText(t, other, "output.jsonl"), `"custom_id":"b"`)
+		assert.Len(t, r.Sandbox.Ledger().Runs, 1)
+	})
+}
+
 func TestTheBatchesOfOneCommandShareADirectory(t *testing.T) {
 	o := gatewaytest.Options{Config: strings.ReplaceAll(gatewaytest.Querying, "querying", "anthropic-batch")}
 	withRig(t, o, func(t *testing.T, r *rig) {
