@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/gateway/gateway/internal/api"
@@ -25,6 +26,8 @@ type savedFiles struct {
 	numbered map[string]int
 	// fixed has the names that scripts read, and found has the files under them that an earlier run has saved.
 	fixed, found map[string]bool
+	// claimed is set once a file under a fixed name keeps other commands out of the directory.
+	claimed bool
 }
 
 func newSavedFiles(dir string) *savedFiles {
@@ -68,8 +71,53 @@ func (s *savedFiles) publish(partial string, f api.File) (string, error) {
 		} else if err != nil {
 			return "", err
 		}
-		return path, errors.Join(place.Close(), os.Rename(partial, path))
+		if err := errors.Join(place.Close(), s.claim(path)); err != nil {
+			return "", errors.Join(err, os.Remove(path))
+		}
+		return path, os.Rename(partial, path)
 	}
+}
+
+// claim fails if the place is not alone in the directory. Two commands can pass checkDirectory together and
+// then share no name, as when one has only errors. Each looks once its place exists, so at least one sees the other.
+func (s *savedFiles) claim(place string) error {
+	if s.claimed || !s.isFixed(filepath.Base(place)) {
+		return nil
+	}
+	unknown, err := s.unknownPaths()
+	if err != nil {
+		return err
+	}
+	for _, path := range unknown {
+		if path != place {
+			return fmt.Errorf("%s %w", path, errAnotherTasks)
+		}
+	}
+	s.claimed = true
+	return nil
+}
+
+// unknownPaths returns the files under a fixed name that this command has neither saved nor found to be its own.
+func (s *savedFiles) unknownPaths() (unknown []string, err error) {
+	entries, err := os.ReadDir(s.dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, badInput("%v", err)
+	}
+	for _, entry := range entries {
+		if path := filepath.Join(s.dir, entry.Name()); s.isFixed(entry.Name()) && !s.paths[path] && !s.found[path] {
+			unknown = append(unknown, path)
+		}
+	}
+	return unknown, nil
+}
+
+// fileNumber is what numberedPath adds to a name. A longer number is a date that a script has added.
+var fileNumber = regexp.MustCompile(`-\d{1,7}$`)
+
+// isFixed reports whether the name is a fixed one, with or without a number.
+func (s *savedFiles) isFixed(name string) bool {
+	ending := filepath.Ext(name)
+	return s.fixed[name] || s.fixed[fileNumber.ReplaceAllString(strings.TrimSuffix(name, ending), "")+ending]
 }
 
 // numberedPath is the place of the nth file that has this name: output.jsonl, output-2.jsonl, and so on.
@@ -86,40 +134,27 @@ var errAnotherTasks = errors.New("is not from these tasks, and would pass for th
 // output.jsonl. Scripts read those names, and the tasks may have no file to take one's place.
 func (s *session) checkDirectory(ctx context.Context, saved *savedFiles, upstream string, tasks taskList) error {
 	u, err := persist(ctx, s, func() (api.Upstream, error) { return s.client.Upstream(ctx, upstream) })
-	if err != nil {
+	if err != nil || len(u.FileNames) == 0 {
 		return err
 	}
-	var taken []string
 	for _, name := range u.FileNames {
-		name = api.FileName(name)
-		saved.fixed[name], taken = true, append(taken, takenPaths(saved.dir, name)...)
+		saved.fixed[api.FileName(name)] = true
 	}
-	if len(taken) == 0 {
-		return nil
+	unknown, err := saved.unknownPaths()
+	if err != nil || len(unknown) == 0 {
+		return err
 	}
 	own, err := s.keptDigests(ctx, tasks)
 	if err != nil {
 		return err
 	}
-	for _, path := range taken {
+	for _, path := range unknown {
 		if !own[digestOf(path)] {
 			return fmt.Errorf("%s %w", path, errAnotherTasks)
 		}
 		saved.found[path] = true
 	}
 	return nil
-}
-
-// takenPaths returns what dir has under the name, with or without a number.
-func takenPaths(dir, name string) (taken []string) {
-	for n := 1; ; n++ {
-		path := numberedPath(dir, name, n)
-		if _, err := os.Lstat(path); err == nil {
-			taken = append(taken, path)
-		} else if n > 1 { // a script may have moved only the first away
-			return taken
-		}
-	}
 }
 
 // keptDigests returns the digests of the files that the tasks have now, over all their attempts.

@@ -30,3 +30,17 @@ func TestAFileThatCameDuringADownloadIsNotReplaced(t *testing.T) {
 	assert.Equal(t, filepath.Join(saved.dir, "out-2.png"), path)
 	assert.Equal(t, "ours", savedText(t, saved.dir, "out-2.png"))
 }
+
+func TestTwoBatchesThatShareNoNameDoNotShareADirectory(t *testing.T) {
+	dir := t.TempDir()
+	publish := func(name string) error { // as a command that found the directory empty before its download
+		saved, partial := newSavedFiles(dir), filepath.Join(t.TempDir(), ".part")
+		saved.fixed = map[string]bool{"output.jsonl": true, "errors.jsonl": true}
+		require.NoError(t, os.WriteFile(partial, []byte(name), 0o600))
+		_, err := saved.publish(partial, api.File{Name: name, Size: new(int64(len(name))), SHA256: api.Text(digestOf(partial))})
+		return err
+	}
+	require.NoError(t, publish("output.jsonl"))
+	require.ErrorIs(t, publish("errors.jsonl"), errAnotherTasks)
+	assert.NoFileExists(t, filepath.Join(dir, "errors.jsonl"))
+}

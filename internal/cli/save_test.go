@@ -57,6 +57,7 @@ func TestAnotherBatchsFilesDoNotPassForNewOnes(t *testing.T) {
 	for old, c := range map[string]struct{ config, request string }{
 		"output.jsonl":    {openai, `{"custom_id":"b"}`},
 		"output-2.jsonl":  {openai, `{"custom_id":"b"}`},
+		"output-13.jsonl": {openai, `{"custom_id":"b"}`},
 		"errors.jsonl":    {openai, `{"custom_id":"b"}`},
 		"responses.jsonl": {gemini, `{"key":"b","sandbox":{"inline_answers":true}}`},
 	} {
@@ -85,6 +86,18 @@ func TestAnotherBatchsFilesDoNotPassForNewOnes(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAnswersThatAScriptHasRenamedMayStay(t *testing.T) {
+	o := gatewaytest.Options{Config: strings.ReplaceAll(gatewaytest.Querying, "querying", "openai-batch")}
+	withRig(t, o, func(t *testing.T, r *rig) {
+		dir := t.TempDir()
+		for _, name := range []string{"output-20261231.jsonl", "output-2026-12-31.jsonl", "output-old.jsonl", "output.jsonl.1"} {
+			require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte("old"), 0o600))
+		}
+		r.want(0, "submit", "--file", r.file(`{"custom_id":"b"}`), "--save", dir)
+		assert.Contains(t, savedText(t, dir, "output.jsonl"), `"custom_id":"b"`)
+	})
 }
 
 func TestABatchIsNotBoughtAgainIfItsDirectoryWasTakenDuringTheWait(t *testing.T) {
