@@ -1,6 +1,10 @@
 package cli
 
 import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"testing"
@@ -11,8 +15,26 @@ import (
 	"github.com/gateway/gateway/internal/api"
 )
 
+// owning is the ownDigests of tasks whose files have these texts.
+func owning(texts ...string) func() (map[string]bool, error) {
+	digests := map[string]bool{}
+	for _, text := range texts {
+		digests[fmt.Sprintf("%x", sha256.Sum256([]byte(text)))] = true
+	}
+	return func() (map[string]bool, error) { return digests, nil }
+}
+
+// publishBatchFile acts as a command that found the directory empty before its download.
+func publishBatchFile(t *testing.T, saved *savedFiles, name, text string) error {
+	saved.fixed = map[string]bool{"output.jsonl": true, "errors.jsonl": true}
+	partial := filepath.Join(t.TempDir(), ".part")
+	require.NoError(t, os.WriteFile(partial, []byte(text), 0o600))
+	_, err := saved.publish(partial, api.File{Name: name, Size: new(int64(len(text))), SHA256: api.Text(digestOf(partial))})
+	return err
+}
+
 func TestAFileThatCameDuringADownloadIsNotReplaced(t *testing.T) {
-	saved := newSavedFiles(t.TempDir())
+	saved := newSavedFiles(t.TempDir(), owning())
 	saved.fixed["output.jsonl"] = true
 	publish := func(name string) (string, error) {
 		partial := filepath.Join(saved.dir, ".part")
@@ -33,14 +55,28 @@ func TestAFileThatCameDuringADownloadIsNotReplaced(t *testing.T) {
 
 func TestTwoBatchesThatShareNoNameDoNotShareADirectory(t *testing.T) {
 	dir := t.TempDir()
-	publish := func(name string) error { // as a command that found the directory empty before its download
-		saved, partial := newSavedFiles(dir), filepath.Join(t.TempDir(), ".part")
-		saved.fixed = map[string]bool{"output.jsonl": true, "errors.jsonl": true}
-		require.NoError(t, os.WriteFile(partial, []byte(name), 0o600))
-		_, err := saved.publish(partial, api.File{Name: name, Size: new(int64(len(name))), SHA256: api.Text(digestOf(partial))})
-		return err
-	}
-	require.NoError(t, publish("output.jsonl"))
-	require.ErrorIs(t, publish("errors.jsonl"), errAnotherTasks)
+	require.NoError(t, publishBatchFile(t, newSavedFiles(dir, owning("a")), "output.jsonl", "a"))
+	require.ErrorIs(t, publishBatchFile(t, newSavedFiles(dir, owning("b")), "errors.jsonl", "b"), errAnotherTasks)
 	assert.NoFileExists(t, filepath.Join(dir, "errors.jsonl"))
+}
+
+func TestTheAttemptsOfOneBatchCanBeSavedTogether(t *testing.T) {
+	dir, own := t.TempDir(), owning("a", "b", "c")
+	require.NoError(t, publishBatchFile(t, newSavedFiles(dir, own), "output.jsonl", "a"))
+	require.NoError(t, publishBatchFile(t, newSavedFiles(dir, own), "errors.jsonl", "b"))
+	require.NoError(t, publishBatchFile(t, newSavedFiles(dir, own), "output.jsonl", "c"))
+	assert.Equal(t, "c", savedText(t, dir, "output-2.jsonl"))
+}
+
+func TestAnInterruptedDownloadLeavesAnOverlappingOneWhole(t *testing.T) {
+	dir := t.TempDir()
+	partial, digest, err := download(dir, func(to io.Writer) error {
+		_, _ = io.WriteString(to, "first half, ")
+		other, _, _ := download(dir, func(io.Writer) error { return context.Canceled })
+		require.NoError(t, os.Remove(other))
+		_, err := io.WriteString(to, "second half")
+		return err
+	})
+	require.NoError(t, err)
+	assert.Equal(t, digest, digestOf(partial))
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -59,7 +60,7 @@ func (s *session) saveFile(ctx context.Context, t api.Task, n int, saved *savedF
 	if present || err != nil {
 		return path, err
 	}
-	partial, digest, err := download(saved.dir, fmt.Sprint(t.ID, "-", n), func(to io.Writer) error { return s.client.File(ctx, t.ID, n, to) })
+	partial, digest, err := download(saved.dir, func(to io.Writer) error { return s.client.File(ctx, t.ID, n, to) })
 	defer os.Remove(partial)
 	if err != nil {
 		return "", err
@@ -71,8 +72,9 @@ func (s *session) saveFile(ctx context.Context, t api.Task, n int, saved *savedF
 }
 
 // download writes a hidden file in dir, and returns its path and digest. The caller renames or removes it.
-func download(dir, name string, write func(io.Writer) error) (path, digest string, err error) {
-	path = filepath.Join(dir, "."+name+".part")
+// The name is random, since overlapping runs of a script download the same file.
+func download(dir string, write func(io.Writer) error) (path, digest string, err error) {
+	path = filepath.Join(dir, "."+rand.Text()+".part")
 	partial, err := os.Create(path)
 	if err != nil {
 		return path, "", err

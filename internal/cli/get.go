@@ -101,8 +101,8 @@ func (c *getCmd) saveFiles(ctx, waiting context.Context, s *session, t api.Task)
 	if t.RetriedBy != "" {
 		s.notef("These are the files of one attempt. Its retry, %s, has its own.", t.RetriedBy)
 	}
-	saved := newSavedFiles(c.Files)
-	err := s.checkDirectory(ctx, saved, t.Upstream, listOf(t))
+	saved := s.saveIn(ctx, c.Files, listOf(t))
+	err := s.checkDirectory(ctx, saved, t.Upstream)
 	if err == nil {
 		err = s.saveFiles(ctx, waiting, t, saved)
 	}

@@ -21,7 +21,7 @@ func (c *submitCmd) checkSave(ctx context.Context, s *session, found forecast) e
 		return nil
 	}
 	for upstream := range found.upstreams {
-		if err := s.checkDirectory(ctx, newSavedFiles(c.Save), upstream, listOf()); errors.Is(err, errAnotherTasks) {
+		if err := s.checkDirectory(ctx, s.saveIn(ctx, c.Save, listOf()), upstream); errors.Is(err, errAnotherTasks) {
 			return fmt.Errorf("%w. Give --save another directory", err)
 		} else if err != nil {
 			return err
@@ -34,14 +34,14 @@ func (c *submitCmd) checkSave(ctx context.Context, s *session, found forecast) e
 func (c *submitCmd) save(ctx context.Context, s *session, tasks taskList) error {
 	waiting, cancel := c.limit(ctx)
 	defer cancel()
-	saved, checked, incomplete := newSavedFiles(c.Save), map[string]bool{}, 0
+	saved, checked, incomplete := s.saveIn(ctx, c.Save, tasks), map[string]bool{}, 0
 	err := c.await(ctx, s, tasks, true, func(last api.Task) error {
 		if last.Error != nil {
 			s.notef("%s failed: %s", last.ID, terminal.Line(last.Error.Message))
 		}
 		// Another command may have saved its files during the wait.
 		if !checked[last.Upstream] {
-			if err := s.checkDirectory(ctx, saved, last.Upstream, tasks); err != nil {
+			if err := s.checkDirectory(ctx, saved, last.Upstream); err != nil {
 				return err
 			}
 			checked[last.Upstream] = true
@@ -108,7 +108,7 @@ func (s *session) attemptsUpTo(ctx context.Context, last api.Task) ([]api.Task, 
 
 // saveResult saves the result of a task that has no files, such as a batch that was answered inline.
 func (s *session) saveResult(ctx context.Context, t api.Task, dir string) error {
-	partial, _, err := download(dir, string(t.ID), func(to io.Writer) error { return s.client.Result(ctx, t.ID, to) })
+	partial, _, err := download(dir, func(to io.Writer) error { return s.client.Result(ctx, t.ID, to) })
 	defer os.Remove(partial)
 	if err != nil {
 		return fmt.Errorf("save the result: %w", err)

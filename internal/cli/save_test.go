@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -92,7 +93,7 @@ func TestAnswersThatAScriptHasRenamedMayStay(t *testing.T) {
 	o := gatewaytest.Options{Config: strings.ReplaceAll(gatewaytest.Querying, "querying", "openai-batch")}
 	withRig(t, o, func(t *testing.T, r *rig) {
 		dir := t.TempDir()
-		for _, name := range []string{"output-20261231.jsonl", "output-2026-12-31.jsonl", "output-old.jsonl", "output.jsonl.1"} {
+		for _, name := range []string{"output-1.jsonl", "output-02.jsonl", "output-202612.jsonl", "output-2026-12-31.jsonl", "output-old.jsonl", "output.jsonl.1"} {
 			require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte("old"), 0o600))
 		}
 		r.want(0, "submit", "--file", r.file(`{"custom_id":"b"}`), "--save", dir)
@@ -114,6 +115,29 @@ func TestABatchIsNotBoughtAgainIfItsDirectoryWasTakenDuringTheWait(t *testing.T)
 		require.NotNil(t, run, refused)
 		r.want(0, "submit", "--file", requests, "--save", other, "--run", run[1])
 		assert.Contains(t, savedText(t, other, "output.jsonl"), `"custom_id":"b"`)
+		assert.Len(t, r.Sandbox.Ledger().Runs, 1)
+	})
+}
+
+func TestOverlappingRunsOfOneCommandAllSave(t *testing.T) {
+	o := gatewaytest.Options{Config: strings.ReplaceAll(gatewaytest.Querying, "querying", "openai-batch")}
+	withRig(t, o, func(t *testing.T, r *rig) {
+		requests := r.file(`{"custom_id":"a"}`, `{"custom_id":"bad-b"}`)
+		for range 20 {
+			dir := t.TempDir()
+			var runs sync.WaitGroup
+			for range 4 {
+				runs.Go(func() {
+					o := r.run("submit", "--file", requests, "--save", dir)
+					assert.Zero(t, o.code, o.err)
+				})
+			}
+			runs.Wait()
+			left, err := os.ReadDir(dir)
+			require.NoError(t, err)
+			assert.Len(t, left, 2)
+			assert.Contains(t, savedText(t, dir, "output.jsonl"), `"custom_id":"a"`)
+		}
 		assert.Len(t, r.Sandbox.Ledger().Runs, 1)
 	})
 }
