@@ -24,16 +24,16 @@ type savedFiles struct {
 	numbered map[string]int
 	// fixed has the names that scripts read, and found has the files under them that another run has saved for these tasks.
 	fixed, found map[string]bool
-	// claimed is set once a file under a fixed name keeps other tasks out of the directory.
-	claimed bool
+	// claimed has the names under which a saved file keeps other tasks out of the directory.
+	claimed map[string]bool
 	// ownDigests returns the digests of the files that the command's tasks have now.
 	ownDigests func() (map[string]bool, error)
 }
 
 func newSavedFiles(dir string, ownDigests func() (map[string]bool, error)) *savedFiles {
 	return &savedFiles{
-		dir: dir, ownDigests: ownDigests,
-		paths: map[string]bool{}, numbered: map[string]int{}, fixed: map[string]bool{}, found: map[string]bool{},
+		dir: dir, paths: map[string]bool{}, numbered: map[string]int{},
+		fixed: map[string]bool{}, found: map[string]bool{}, claimed: map[string]bool{}, ownDigests: ownDigests,
 	}
 }
 
@@ -44,7 +44,7 @@ func (s *session) saveIn(ctx context.Context, dir string, tasks taskList) *saved
 
 // placeFor numbers the file's name until it replaces nothing, or an earlier run has saved it there.
 func (s *savedFiles) placeFor(f api.File) (path string, present bool, err error) {
-	name := api.FileName(cmp.Or(f.Name, f.Source))
+	name := nameOf(f)
 	for n := s.numbered[name] + 1; ; n++ {
 		if path = numberedPath(s.dir, name, n); s.paths[path] {
 			if n == s.numbered[name]+1 {
@@ -63,32 +63,37 @@ func (s *savedFiles) placeFor(f api.File) (path string, present bool, err error)
 			if err := s.checkOwn(path); err != nil {
 				return "", false, err
 			}
+			n-- // what held the place may have become this very file
 		}
 	}
 }
 
-// publish gives a download its place. Two commands can pass checkDirectory together and then share no name,
-// as when one has only errors. So each checks again once its first file is there, and at least one sees the other.
+// publish gives a download its place.
 func (s *savedFiles) publish(partial string, f api.File) (string, error) {
+	if err := s.checkUnclaimed(f); err != nil {
+		return "", err
+	}
 	for {
 		path, present, err := s.placeFor(f)
 		if present || err != nil {
 			return path, err
 		}
-		if err := linkNew(partial, path); errors.Is(err, fs.ErrExist) {
-			continue
-		} else if err != nil {
-			return "", err
+		if err := linkNew(partial, path); !errors.Is(err, fs.ErrExist) {
+			return path, err
 		}
-		if s.paths[path] = true; !s.claimed && s.isFixed(filepath.Base(path)) {
-			if err := s.check(); err != nil {
-				return "", errors.Join(err, os.Remove(path))
-			}
-			s.claimed = true
-		}
-		return path, nil
 	}
 }
+
+// add counts the file as saved. Two commands can pass their checks together and then share no name, as when
+// one has only errors, so each checks again now. The file stays, since an overlapping run may rely on it.
+func (s *savedFiles) add(path string, f api.File) error {
+	s.paths[path] = true
+	err := s.checkUnclaimed(f)
+	s.claimed[nameOf(f)] = true
+	return err
+}
+
+func nameOf(f api.File) string { return api.FileName(cmp.Or(f.Name, f.Source)) }
 
 // linkNew fails if path exists, where a rename would replace what another command has saved there.
 func linkNew(partial, path string) error {

@@ -60,6 +60,36 @@ func TestTwoBatchesThatShareNoNameDoNotShareADirectory(t *testing.T) {
 	assert.NoFileExists(t, filepath.Join(dir, "errors.jsonl"))
 }
 
+func TestABatchThatIsSavedInTheSameMomentIsNoticed(t *testing.T) {
+	saved := newSavedFiles(t.TempDir(), owning())
+	saved.fixed = map[string]bool{"results.jsonl": true, "output.jsonl": true, "errors.jsonl": true}
+	write := func(name string) string {
+		path := filepath.Join(saved.dir, name)
+		require.NoError(t, os.WriteFile(path, []byte(name), 0o600))
+		return path
+	}
+	require.NoError(t, saved.add(write("results.jsonl"), api.File{Name: "results.jsonl"}), "from another upstream")
+	write("errors.jsonl")
+	ours := write("output.jsonl")
+	require.ErrorIs(t, saved.add(ours, api.File{Name: "output.jsonl"}), errAnotherTasks)
+	assert.FileExists(t, ours)
+}
+
+func TestAPlaceThatAnOverlappingRunFillsIsNotSavedTwice(t *testing.T) {
+	dir := t.TempDir()
+	place := filepath.Join(dir, "output.jsonl")
+	require.NoError(t, os.WriteFile(place, nil, 0o600)) // as linkNew holds it where there are no links
+	saved := newSavedFiles(dir, func() (map[string]bool, error) {
+		require.NoError(t, os.WriteFile(place, []byte("a"), 0o600))
+		return owning("a")()
+	})
+	saved.fixed["output.jsonl"] = true
+	path, present, err := saved.placeFor(api.File{Name: "output.jsonl", Size: new(int64(1)), SHA256: api.Text(fmt.Sprintf("%x", sha256.Sum256([]byte("a"))))})
+	require.NoError(t, err)
+	assert.Equal(t, place, path)
+	assert.True(t, present)
+}
+
 func TestTheAttemptsOfOneBatchCanBeSavedTogether(t *testing.T) {
 	dir, own := t.TempDir(), owning("a", "b", "c")
 	require.NoError(t, publishBatchFile(t, newSavedFiles(dir, own), "output.jsonl", "a"))

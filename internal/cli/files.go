@@ -43,7 +43,9 @@ func (s *session) saveFiles(ctx, waiting context.Context, t api.Task, saved *sav
 		if err != nil {
 			return fmt.Errorf("save file %d: %w", n, err)
 		}
-		saved.paths[path] = true
+		if err := saved.add(path, t.Files[n]); err != nil {
+			return err
+		}
 		if _, err := fmt.Fprintln(s.Out, path); err != nil {
 			return err
 		}

@@ -47,6 +47,14 @@ func (s *savedFiles) check() error {
 	return s.checkOwn(unknown...)
 }
 
+// checkUnclaimed lists the directory only for the first file of a fixed name, since thousands may share one.
+func (s *savedFiles) checkUnclaimed(f api.File) error {
+	if name := nameOf(f); !s.fixed[name] || s.claimed[name] {
+		return nil
+	}
+	return s.check()
+}
+
 func (s *savedFiles) checkOwn(paths ...string) error {
 	own, err := s.ownDigests()
 	if err != nil {
@@ -62,7 +70,7 @@ func (s *savedFiles) checkOwn(paths ...string) error {
 }
 
 // fileNumber is what numberedPath adds to a name. A longer number is a date that a script has added.
-var fileNumber = regexp.MustCompile(`-([2-9]|[1-9]\d{1,4})$`)
+var fileNumber = regexp.MustCompile(`-([2-9]|[1-9]\d{1,2})$`)
 
 // isFixed reports whether the name is a fixed one, with or without a number.
 func (s *savedFiles) isFixed(name string) bool {

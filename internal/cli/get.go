@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -180,7 +179,7 @@ func (s *session) describe(ctx context.Context, t api.Task) error {
 		}
 	}
 	for n, f := range t.Files {
-		table.Row(fmt.Sprint("file ", n), strings.TrimSuffix(fmt.Sprintf("%s, %s: %s", api.FileName(cmp.Or(f.Name, f.Source)), f.State, f.Error), ": "))
+		table.Row(fmt.Sprint("file ", n), strings.TrimSuffix(fmt.Sprintf("%s, %s: %s", nameOf(f), f.State, f.Error), ": "))
 	}
 	if err := table.Flush(); err != nil {
 		return err

@@ -93,7 +93,7 @@ func TestAnswersThatAScriptHasRenamedMayStay(t *testing.T) {
 	o := gatewaytest.Options{Config: strings.ReplaceAll(gatewaytest.Querying, "querying", "openai-batch")}
 	withRig(t, o, func(t *testing.T, r *rig) {
 		dir := t.TempDir()
-		for _, name := range []string{"output-1.jsonl", "output-02.jsonl", "output-202612.jsonl", "output-2026-12-31.jsonl", "output-old.jsonl", "output.jsonl.1"} {
+		for _, name := range []string{"output-1.jsonl", "output-02.jsonl", "output-1001.jsonl", "output-20261231.jsonl", "output-2026-12-31.jsonl", "output-old.jsonl", "output.jsonl.1"} {
 			require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte("old"), 0o600))
 		}
 		r.want(0, "submit", "--file", r.file(`{"custom_id":"b"}`), "--save", dir)
